@@ -1,0 +1,1 @@
+"""paictl, the admin's tool."""

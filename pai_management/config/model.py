@@ -1,0 +1,124 @@
+"""A cluster's configuration with every default filled in, whichever spelling its files used."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network
+from pathlib import Path
+from typing import Literal
+
+from pai_formats.problems import Problem
+
+PodNetwork = Literal["vxlan", "host-gw", "flannel", "none"]
+BundleSource = Literal["packages", "upstream"]
+
+
+@dataclass(frozen=True)
+class Login:
+    """How to reach a machine. What is unset comes from `~/.ssh/config` and ssh's defaults."""
+
+    host: str
+    port: int | None = None
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    """For SSH, for sudo, and as the key's passphrase."""
+    key_file: Path | None = None
+    jump: "Login | None" = None
+    known_hosts: Path | None = None
+    origin: str = field(default="", compare=False)
+    """The `file:line` that lists the machine."""
+
+
+@dataclass(frozen=True)
+class Gpus:
+    model: str
+    count: int
+    resource: str = "nvidia.com/gpu"
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """A machine type. Kubernetes is offered no more than this, whatever the machine has."""
+
+    name: str
+    cores: int
+    memory_mib: int
+    os: str = ""
+    architecture: str = "amd64"
+    disk_gib: int | None = None
+    gpus: Gpus | None = None
+
+
+@dataclass(frozen=True)
+class Machine:
+    hostname: str
+    """What the machine is expected to call itself, in lower case."""
+    node_name: str
+    address: str
+    """The IPv4 address that the other machines use."""
+    login: Login
+    hardware: Hardware
+    is_control_plane: bool
+    is_platform_master: bool
+    takes_jobs: bool
+
+
+@dataclass(frozen=True)
+class Proxy:
+    http: str | None = None
+    https: str | None = None
+    no_proxy: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class BundleSettings:
+    source: BundleSource = "packages"
+    kubernetes_version: str | None = None
+    """Without a leading v. Unset: the lock file's, or else the source's default."""
+    registry_mirror: str | None = None
+    download_mirror: str | None = None
+
+
+@dataclass(frozen=True)
+class KubernetesSettings:
+    service_range: IPv4Network = IPv4Network("10.254.0.0/16")
+    pod_range: IPv4Network = IPv4Network("10.244.0.0/16")
+    pod_network: PodNetwork = "vxlan"
+    upstream_dns: tuple[str, ...] = ()
+    """Empty: each machine's own resolvers."""
+    api_address: str | None = None
+    """What the API server's name points to (`load-balance-ip`). Unset: the master."""
+    etcd_data_path: str = "/var/lib/etcd"
+    reserve_system_resources: bool = True
+    proxy: Proxy | None = None
+    bundle: BundleSettings = BundleSettings()
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    cluster_id: str = "pai"
+    data_path: str = "/datastorage"
+    sections: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    """By service name, in today's spelling, with defaults. Secrets are not among them."""
+
+
+@dataclass(frozen=True)
+class Configuration:
+    folder: Path
+    machines: tuple[Machine, ...]
+    kubernetes: KubernetesSettings = KubernetesSettings()
+    services: ServiceSettings = ServiceSettings()
+    warnings: tuple[Problem, ...] = ()
+
+    @property
+    def master(self) -> Machine:
+        """The machine that runs Kubernetes' control plane."""
+        return next(machine for machine in self.machines if machine.is_control_plane)
+
+    @property
+    def platform_master(self) -> Machine:
+        """The machine that runs the database, the REST server and the portal."""
+        return next(machine for machine in self.machines if machine.is_platform_master)
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.folder / "kubeconfig"

@@ -1,0 +1,21 @@
+"""Where paictl keeps its things on a cluster machine. Running clusters depend on these."""
+
+INSTALL_ROOT = "/opt/paictl"
+BIN = f"{INSTALL_ROOT}/bin"
+CNI_BIN = f"{INSTALL_ROOT}/cni"
+JOB_RUNTIME = f"{INSTALL_ROOT}/runtime"
+
+SETTINGS = "/etc/paictl"
+CNI_SETTINGS = f"{SETTINGS}/cni"
+
+STATE = "/var/lib/paictl"
+BLOBS = f"{STATE}/blobs"
+CONTAINERD_ROOT = f"{STATE}/containerd"
+
+CONTAINERD_RUN = "/run/paictl-containerd"
+CONTAINERD_SOCKET = f"{CONTAINERD_RUN}/containerd.sock"
+
+ADMIN_KUBECONFIG = "/etc/kubernetes/admin.conf"
+
+CTR = f"{BIN}/ctr --address {CONTAINERD_SOCKET} --namespace k8s.io"
+KUBECTL = f"{BIN}/kubectl --kubeconfig {ADMIN_KUBECONFIG}"
