@@ -1,0 +1,29 @@
+"""Job files: OpenPAI's v1 JSON and v2 YAML, and the one model that both become."""
+
+from pai_formats.jobs.model import (
+    MAX_CODE_BYTES,
+    MAX_FILE_BYTES,
+    MAX_TASKS,
+    Job,
+    JobSecrets,
+    Origin,
+    ParsedJob,
+    Port,
+    RegistryLogin,
+    Resources,
+    Role,
+)
+
+__all__ = [
+    "MAX_CODE_BYTES",
+    "MAX_FILE_BYTES",
+    "MAX_TASKS",
+    "Job",
+    "JobSecrets",
+    "Origin",
+    "ParsedJob",
+    "Port",
+    "RegistryLogin",
+    "Resources",
+    "Role",
+]
