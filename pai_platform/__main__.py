@@ -1,0 +1,36 @@
+"""`python3 -m pai_platform PROCESS` starts one of the platform's processes."""
+
+import argparse
+import logging
+import sys
+from importlib import import_module
+
+from pai_formats.problems import PaiError
+from pai_platform.settings import load_settings
+
+# Imported on demand, so that each process pays only for its own libraries.
+MODULES = {
+    "api": "pai_platform.api.server",
+    "scheduler": "pai_platform.jobs.controller",
+    "portal": "pai_platform.portal.server",
+    "end-to-end-test": "pai_platform.self_test",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python3 -m pai_platform")
+    parser.add_argument("process", choices=MODULES)
+    process = parser.parse_args().process
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    for talkative in ("alembic", "httpx"):
+        logging.getLogger(talkative).setLevel(logging.WARNING)
+    try:
+        settings = load_settings()
+        import_module(MODULES[process]).main(settings)
+    except PaiError as error:
+        sys.exit("\n".join(f"{problem} {problem.fix}" for problem in error.problems))
+
+
+if __name__ == "__main__":
+    main()

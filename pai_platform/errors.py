@@ -1,0 +1,121 @@
+"""Refusals. A class's name is the `code` that OpenPAI's clients see beside the `message`."""
+
+from http import HTTPStatus
+
+
+class ApiError(Exception):
+    status = HTTPStatus.INTERNAL_SERVER_ERROR
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+    @property
+    def code(self) -> str:
+        return type(self).__name__
+
+
+class InvalidParametersError(ApiError):
+    status = HTTPStatus.BAD_REQUEST
+
+
+class InvalidProtocolError(ApiError):
+    status = HTTPStatus.BAD_REQUEST
+
+
+class IncorrectPasswordError(ApiError):
+    status = HTTPStatus.BAD_REQUEST
+
+
+class NoEnoughQuotaError(ApiError):
+    """The job could not be placed even on an idle cluster."""
+
+    status = HTTPStatus.BAD_REQUEST
+
+
+class UnauthorizedUserError(ApiError):
+    status = HTTPStatus.UNAUTHORIZED
+
+
+class ForbiddenUserError(ApiError):
+    status = HTTPStatus.FORBIDDEN
+
+
+class RemoveAdminError(ApiError):
+    status = HTTPStatus.FORBIDDEN
+
+
+class ReadOnlyVcError(ApiError):
+    status = HTTPStatus.FORBIDDEN
+
+
+class NotFoundError(ApiError):
+    status = HTTPStatus.NOT_FOUND
+
+
+class NoApiError(NotFoundError): ...
+
+
+class NoCodeError(NotFoundError): ...
+
+
+class NoGroupError(NotFoundError): ...
+
+
+class NoJobError(NotFoundError): ...
+
+
+class NoJobConfigError(NotFoundError): ...
+
+
+class NoJobSshInfoError(NotFoundError): ...
+
+
+class NoStorageError(NotFoundError): ...
+
+
+class NoTaskError(NotFoundError): ...
+
+
+class NoTaskLogError(NotFoundError): ...
+
+
+class NoTokenError(NotFoundError): ...
+
+
+class NoUserError(NotFoundError): ...
+
+
+class NoVirtualClusterError(NotFoundError): ...
+
+
+class ConflictError(ApiError):
+    status = HTTPStatus.CONFLICT
+
+
+class ConflictGroupError(ConflictError): ...
+
+
+class ConflictJobError(ConflictError):
+    """The name is taken, or the job is in the wrong state for what was asked."""
+
+
+class ConflictUserError(ConflictError): ...
+
+
+class PayloadTooLargeError(ApiError):
+    status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+
+
+class TooManyRequestsError(ApiError):
+    status = HTTPStatus.TOO_MANY_REQUESTS
+
+    def __init__(self, message: str, retry_after_seconds: int) -> None:
+        super().__init__(message)
+        self.retry_after_seconds = retry_after_seconds
+
+
+class UnavailableError(ApiError):
+    """Something that the server depends on is away. The same request may work later."""
+
+    status = HTTPStatus.SERVICE_UNAVAILABLE

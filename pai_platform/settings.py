@@ -1,0 +1,116 @@
+"""What the platform's processes are told about their cluster. paictl writes it as JSON."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+
+from pai_formats.problems import PaiError, Problem
+
+DEFAULT_PATH = "/etc/pai/settings.json"
+DEFAULT = "default"
+"""The name of the virtual cluster that is open to everyone, and of the pool of last resort."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Tls(Section):
+    certificate_file: Path
+    key_file: Path
+
+
+class Oidc(Section):
+    issuer: str
+    """The provider's address, under which `.well-known/openid-configuration` is found."""
+    client_id: str
+    client_secret: SecretStr
+    scopes: str = "openid profile email"
+    username_claim: str = "preferred_username"
+    groups_claim: str = "groups"
+    """Its values are matched with the `externalName` of the platform's groups."""
+
+
+class RateLimits(Section):
+    """Zero turns a limit off."""
+
+    failed_logins_per_minute: int = Field(10, ge=0)
+    """For one user name from one address. One address may fail five times as often in all."""
+    requests_per_minute: int = Field(600, ge=0)
+    job_lists_per_minute: int = Field(120, ge=0)
+    submissions_per_hour: int = Field(3600, ge=0)
+
+
+class VirtualCluster(Section):
+    capacity: float = Field(0, ge=0)
+    """A weight. Its part of the sum of all weights is the guaranteed share."""
+    max_capacity: float = Field(100, ge=0, le=100)
+    """The percentage of a pool that it may hold, with what it borrows."""
+    description: str = ""
+    pool: str = DEFAULT
+
+
+class Pool(Section):
+    machines: tuple[str, ...] = ()
+    """Node names. The default pool also has every worker that no pool lists."""
+    scheduler: Literal["fair-share", "priority"] = "fair-share"
+    fit: Literal["best", "worst"] = "best"
+    max_gpus_per_user: int | None = Field(None, ge=0)
+    allow_host_network: bool = False
+    rdma_resource: str | None = None
+    """The extended resource that gives a task RDMA devices. Unset: none are allowed."""
+    preemption: bool = True
+    preemption_warning_seconds: int = Field(60, ge=0)
+
+
+class Settings(Section):
+    cluster_id: str = "pai"
+
+    # The portal is given none of these three.
+    database_url: SecretStr = SecretStr("")
+    """`postgresql://user:password@host:port/database`, with the password percent-encoded."""
+    token_secret: SecretStr = SecretStr("")
+    admin_password: SecretStr = SecretStr("")
+
+    admin_username: str = "admin"
+    admin_password_location: str = ""
+    """Where the admin's password is written down. The login page shows this."""
+    token_lifetime_seconds: int = Field(7 * 24 * 3600, ge=60)
+    """The longest that a login may last."""
+    anonymous_reads: bool = False
+    rate_limits: RateLimits = RateLimits()
+    tls: Tls | None = None
+    oidc: Oidc | None = None
+
+    listen_address: str = "0.0.0.0"
+    api_port: int = 9186
+    portal_port: int = 9286
+    api_url: str = "http://127.0.0.1:9186"
+    """Where job pods, the portal and the self-test reach the REST server."""
+
+    artifact_folder: Path = Path("/var/lib/pai")
+    namespace: str = "pai"
+    job_namespace: str = "pai-jobs"
+    default_job_image: str = "docker.io/paictl/python:bundled"
+    virtual_clusters: dict[str, VirtualCluster] = {DEFAULT: VirtualCluster(capacity=100)}
+    pools: dict[str, Pool] = {DEFAULT: Pool()}
+    log_limit_bytes: int = Field(256 * 2**20, gt=0)
+    """For each attempt of each task."""
+    time_limit_seconds: int | None = Field(None, gt=0)
+    """The longest that any job may run."""
+    self_test_interval_seconds: int = Field(1800, gt=0)
+
+
+def load_settings() -> Settings:
+    path = Path(os.environ.get("PAI_SETTINGS", DEFAULT_PATH))
+    fix = "Run `paictl service refresh`, which writes this file."
+    try:
+        return Settings.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise PaiError(Problem(f"Cannot be read: {error.strerror}.", fix, str(path))) from None
+    except ValidationError as error:
+        # Pydantic's own text quotes the input, which holds secrets.
+        causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors())
+        raise PaiError(*(Problem(cause, fix, str(path)) for cause in causes)) from None

@@ -1,0 +1,74 @@
+"""Connections to PostgreSQL that fail quickly when it is away, and recover when it is back."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import create_engine, exc, func, make_url, select
+from sqlalchemy.orm import Session
+
+logger = logging.getLogger(__name__)
+
+UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+"""What is raised while the database is away or overloaded."""
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+MIGRATION_LOCK = 0x7061_6901
+
+# Without these, a database whose machine has vanished holds a request for many minutes.
+TIMEOUTS = {
+    "connect_timeout": 3,
+    "tcp_user_timeout": 4000,
+    "keepalives_idle": 2,
+    "keepalives_interval": 1,
+    "keepalives_count": 3,
+}
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.engine = create_engine(
+            make_url(url).set(drivername="postgresql+psycopg"),
+            connect_args=TIMEOUTS,
+            pool_size=10,
+            max_overflow=10,
+            pool_timeout=5,
+            pool_pre_ping=True,
+            # Parameters include password hashes and jobs' secrets, and errors are logged.
+            hide_parameters=True,
+        )
+
+    @contextmanager
+    def transaction(self) -> Iterator[Session]:
+        """Commits at the end, or rolls back on an exception. Rows stay readable afterwards."""
+        with Session(self.engine, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    def wait_until_reachable(self) -> None:
+        last_reason = ""
+        while True:
+            try:
+                self.engine.connect().close()
+                return
+            except exc.OperationalError as error:
+                reason = str(error.orig).partition("\n")[0]
+            if reason != last_reason:
+                logger.warning("Waiting for the database: %s", reason)
+            last_reason = reason
+            time.sleep(0.25)
+
+    def migrate(self) -> None:
+        """Brings the tables up to date in one transaction. Any number of processes may try."""
+        from alembic import command, config
+
+        alembic = config.Config()
+        alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        with self.engine.begin() as connection:
+            connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            alembic.attributes["connection"] = connection
+            command.upgrade(alembic, "head")
+
+    def close(self) -> None:
+        self.engine.dispose()
