@@ -12,6 +12,8 @@ DEFAULT_PATH = "/etc/pai/settings.json"
 DEFAULT = "default"
 """The name of the virtual cluster that is open to everyone, and of the pool of last resort."""
 
+SELF_TEST_USER = "end-to-end-test"
+
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -68,11 +70,13 @@ class Pool(Section):
 class Settings(Section):
     cluster_id: str = "pai"
 
-    # The portal is given none of these three.
+    # The portal is given none of these four.
     database_url: SecretStr = SecretStr("")
     """`postgresql://user:password@host:port/database`, with the password percent-encoded."""
     token_secret: SecretStr = SecretStr("")
     admin_password: SecretStr = SecretStr("")
+    self_test_password: SecretStr = SecretStr("")
+    """Of the ordinary user `end-to-end-test`, who exists only if this is set."""
 
     admin_username: str = "admin"
     admin_password_location: str = ""
