@@ -2,6 +2,7 @@
 
 import json
 import socket
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -51,13 +52,22 @@ class LabMachine:
         return f"lab-{self.number}"
 
     @property
+    def container(self) -> str:
+        """LXC's name for it, which also shows in the host's cgroups."""
+        return f"paictl-{self.name}"
+
+    @property
     def folder(self) -> Path:
-        return MACHINES / self.name
+        return MACHINES / self.container
+
+    @property
+    def ids(self) -> range:
+        """The host's user and group ids for this machine's 0, 1, 2 and so on."""
+        return IDS[(self.number - 1) * IDS_PER_MACHINE :][:IDS_PER_MACHINE]
 
     @property
     def root_id(self) -> int:
-        """The host's user and group id for this machine's root."""
-        return IDS[(self.number - 1) * IDS_PER_MACHINE]
+        return self.ids[0]
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,14 @@ class Lab:
                 return machine
         names = ", ".join(machine.name for machine in self.machines)
         raise PaiError(Problem(f"The lab has no machine {wanted!r}.", f"Name one of {names}."))
+
+
+def plan_lab(network: IPv4Network, systems: Sequence[str], packages: Sequence[str]) -> Lab:
+    machines = (
+        LabMachine(number, str(network[10 + number]), system)
+        for number, system in enumerate(systems, start=1)
+    )
+    return Lab(network, tuple(machines), tuple(packages))
 
 
 def current_lab() -> Lab | None:

@@ -1,0 +1,71 @@
+"""The cgroups that LXC makes below the caller's, and leaves behind when it is killed."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.lab.model import HOME
+
+_LEDGER = HOME / "cgroups"
+
+
+def delegated_scope(container: str) -> tuple[str, ...]:
+    """A command prefix. On cgroup v2 a group with other processes in it cannot be subdivided."""
+    if not (Path("/sys/fs/cgroup/cgroup.controllers").exists() and _host_runs_systemd()):
+        return ()
+    options = ("--scope", "--quiet", "--collect", "--property=Delegate=yes")
+    return ("systemd-run", *options, f"--description={container}")
+
+
+def note_new_cgroups(container: str) -> None:
+    """Written down before LXC makes them, since whoever stops the lab may be in another group."""
+    names = (f"lxc.payload.{container}", f"lxc.monitor.{container}", "lxc.pivot")
+    mounts, memberships = (Path("/proc/self", name).read_text() for name in ("mounts", "cgroup"))
+    groups = [parent / name for parent in own_cgroups(mounts, memberships) for name in names]
+    with _LEDGER.open("a") as ledger:
+        ledger.writelines(f"{group}\n" for group in groups if not group.exists())
+
+
+def remove_cgroups(container: str) -> None:
+    for group in _noted():
+        if group.name.endswith(f".{container}"):
+            _remove_tree(group)
+
+
+def remove_pivot_cgroups() -> None:
+    for group in _noted():
+        if group.name == "lxc.pivot":
+            with suppress(OSError):  # Gone already, or another LXC is passing through it.
+                group.rmdir()
+
+
+def own_cgroups(mounts: str, memberships: str) -> Iterator[Path]:
+    """This process's folder in each mounted hierarchy."""
+    for mount in mounts.splitlines():
+        _, point, kind, options, *_ = mount.split()
+        for membership in memberships.splitlines():
+            _, controllers, path = membership.split(":", 2)
+            in_v1 = kind == "cgroup" and set(controllers.split(",")) <= set(options.split(","))
+            if in_v1 or (kind == "cgroup2" and not controllers):
+                yield Path(point + path)
+
+
+def _host_runs_systemd() -> bool:
+    return Path("/run/systemd/system").is_dir()
+
+
+def _noted() -> set[Path]:
+    return set(map(Path, _LEDGER.read_text().splitlines())) if _LEDGER.exists() else set()
+
+
+def _remove_tree(group: Path) -> None:
+    for folder, _, _ in os.walk(group, topdown=False):
+        try:
+            Path(folder).rmdir()
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            cause = f"Could not remove this cgroup: {error.strerror}."
+            raise PaiError(Problem(cause, "Run the command again.", where=folder)) from error
