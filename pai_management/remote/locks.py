@@ -1,0 +1,60 @@
+"""A lock on a machine that lasts exactly as long as the shell that took it."""
+
+import shlex
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
+
+import paramiko
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.remote.refusals import last_lines
+from pai_management.remote.shell import Shell
+from pai_management.remote.streams import ChannelEndedError
+
+_HEARTBEAT_SECONDS = 15
+
+# A holder that falls silent, such as a laptop that was shut, loses the lock after two minutes.
+_HOLD = """
+mkdir -p "$folder" && exec 9>>"$path" || exit
+flock -w 1 9 || { [ $? = 1 ] && printf 'held by %s' "$(cat "$path")"; exit 1; }
+printf '%s\\n' "$holder" >"$path" || exit
+ready
+while timeout 120 sh -c 'read -r heartbeat' 9>&-; do :; done
+"""
+
+
+@contextmanager
+def locked(shell: Shell, machine: str, path: PurePosixPath, holder: str) -> Iterator[None]:
+    values = {"folder": path.parent, "path": path, "holder": holder}
+    assignments = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items())
+    try:
+        shell.hand_over(assignments + _HOLD)
+    except ChannelEndedError as error:
+        raise _not_taken(machine, path, shell.streams.unread_text()) from error
+
+    channel, released = shell.streams.channel, threading.Event()
+
+    def beat() -> None:
+        with suppress(paramiko.SSHException, EOFError, OSError):
+            while not released.wait(_HEARTBEAT_SECONDS):
+                channel.send(b"\n")
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        released.set()
+        with suppress(paramiko.SSHException, EOFError, OSError):
+            channel.shutdown_write()
+        channel.status_event.wait(2)  # So that whoever comes next finds it free.
+
+
+def _not_taken(machine: str, path: PurePosixPath, output: str) -> PaiError:
+    if output.startswith("held by "):
+        other = output.removeprefix("held by ").strip() or "another process"
+        fix = "Wait for it to finish, or stop it. The lock goes away with it."
+        return PaiError(Problem(f"The lock {path} is held by {other}.", fix, machine))
+    fix = "Deal with the error shown, and run the command again."
+    return PaiError(Problem(f"Cannot take the lock {path}.", fix, machine, last_lines(output)))
