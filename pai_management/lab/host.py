@@ -1,12 +1,16 @@
 """What the lab needs of the host: some programs, and a range of user ids."""
 
+import fcntl
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.lab.model import IDS
 from pai_management.lab.programs import SEARCH_PATH, attempt, run
 from pai_management.lab.root_image import KEYRING
+from pai_management.local_files import write_atomically
 from pai_management.progress import Progress
 
 _PACKAGE_OF_PROGRAM = {
@@ -17,10 +21,10 @@ _PACKAGE_OF_PROGRAM = {
     "ssh-keygen": "openssh-client",
     "nsenter": "util-linux",
     "setpriv": "util-linux",
-    "usermod": "passwd",
 }
 _LXC_NET_DEFAULTS = Path("/etc/default/lxc-net")
-_ID_FILES = {"subuids": Path("/etc/subuid"), "subgids": Path("/etc/subgid")}
+_ID_FILES = (Path("/etc/subuid"), Path("/etc/subgid"))
+_ACCOUNTS_LOCK = Path("/etc/.pwd.lock")
 _OUR_IDS = f"root:{IDS.start}:{len(IDS)}"
 
 
@@ -43,21 +47,18 @@ def install_missing_programs(progress: Progress) -> None:
 
 def reserve_ids() -> None:
     """LXC maps only ids that root has been given, even for root."""
-    for kind, file in _ID_FILES.items():
-        file.touch(mode=0o644)
-        lines = file.read_text().splitlines()
-        if _OUR_IDS in lines:
-            continue
-        if taken := next(filter(overlaps_our_ids, lines), None):
-            cause = f"The lab's ids, {IDS[0]} to {IDS[-1]}, are given away by the line {taken}."
-            raise PaiError(Problem(cause, "Shorten that range, or use a VM.", where=str(file)))
-        run("usermod", f"--add-{kind}", f"{IDS[0]}-{IDS[-1]}", "root", doing=f"add to {file}")
+    for file in _ID_FILES:
+        with _editing(file) as lines:
+            if taken := next(filter(overlaps_our_ids, lines), None):
+                cause = f"The lab's ids, {IDS[0]} to {IDS[-1]}, are given away by {taken}."
+                raise PaiError(Problem(cause, "Shorten that range, or use a VM.", where=str(file)))
+            lines.append(_OUR_IDS)
 
 
 def release_ids() -> None:
-    for kind, file in _ID_FILES.items():
-        if file.exists() and _OUR_IDS in file.read_text().splitlines():
-            run("usermod", f"--del-{kind}", f"{IDS[0]}-{IDS[-1]}", "root", doing=f"tidy {file}")
+    for file in _ID_FILES:
+        with _editing(file) as lines:
+            lines[:] = [line for line in lines if line != _OUR_IDS]
 
 
 def overlaps_our_ids(line: str) -> bool:
@@ -66,6 +67,18 @@ def overlaps_our_ids(line: str) -> bool:
     except ValueError:
         return False
     return start < IDS.stop and start + count > IDS.start
+
+
+@contextmanager
+def _editing(file: Path) -> Iterator[list[str]]:
+    """Not usermod, which takes no range from a user who has processes, as root always has."""
+    with _ACCOUNTS_LOCK.open("a") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        before = file.read_text().splitlines() if file.exists() else []
+        lines = before.copy()
+        yield lines
+        if lines != before:
+            write_atomically(file, "".join(f"{line}\n" for line in lines), mode=0o644)
 
 
 def _has(program: str) -> bool:
