@@ -108,9 +108,8 @@ lxc.net.0.hwaddr = 02:70:61:69:00:{machine.number:02x}
 lxc.net.0.ipv4.address = {machine.address}/{lab.network.prefixlen}
 lxc.net.0.ipv4.gateway = {lab.gateway}
 lxc.net.0.veth.pair = {machine.name}
-# LXC would look for the bridge in the host's /sys. It runs this at every boot.
-lxc.hook.version = 1
-lxc.net.0.script.up = ip link set dev {machine.name} master {BRIDGE}
+# LXC would look for the bridge in the host's /sys. It runs this at every boot, with arguments.
+lxc.net.0.script.up = sh -c 'ip link set dev {machine.name} master {BRIDGE}'
 """
 
 
