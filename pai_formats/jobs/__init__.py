@@ -13,6 +13,7 @@ from pai_formats.jobs.model import (
     Resources,
     Role,
 )
+from pai_formats.jobs.parsing import amend_job, parse_job
 
 __all__ = [
     "MAX_CODE_BYTES",
@@ -26,4 +27,6 @@ __all__ = [
     "RegistryLogin",
     "Resources",
     "Role",
+    "amend_job",
+    "parse_job",
 ]

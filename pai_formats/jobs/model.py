@@ -14,6 +14,7 @@ from pai_formats.problems import Problem
 MAX_FILE_BYTES = 1_000_000
 MAX_TASKS = 10_000
 MAX_CODE_BYTES = 95 * 2**20
+DEFAULT_PRIORITY = 50
 HIDDEN = "******"
 SECRET_MARK = re.compile(r"<% \$secrets\.([^\s%]+) %>")
 
@@ -62,6 +63,7 @@ class Role(_Frozen):
     task_retries: int = 0
     """Restarts of one failed task. Only a job that is not a gang has any."""
     gpu_type: str | None = None
+    """A GPU model or a machine type."""
     rdma: bool = False
     """Asks for RDMA devices, which the admin allows per pool."""
 
@@ -77,7 +79,7 @@ class Job(_Frozen):
     """If no role's `min_failed` or `min_succeeded` is met, the job succeeds once all tasks end."""
     virtual_cluster: str = "default"
     pool: str | None = None
-    priority: int = Field(default=50, ge=1, le=99)
+    priority: int = Field(default=DEFAULT_PRIORITY, ge=1, le=99)
     """A smaller number goes first."""
     gang: bool = True
     """Whether all tasks start together or not at all."""
@@ -85,8 +87,6 @@ class Job(_Frozen):
     """Restarts of the whole job after a failure of its own. None: no limit."""
     restart_on_success: bool = False
     """For servers: the job runs again whenever it ends, until it is stopped."""
-    succeed_after_tasks: int | None = None
-    """The job succeeds once this many tasks have, whatever their roles."""
     time_limit_seconds: int | None = None
     environment: dict[str, str] = Field(default_factory=dict)
     """Literal values. The platform's own variables win over these."""
@@ -94,9 +94,10 @@ class Job(_Frozen):
     """An uploaded .tar.gz, whose contents are unpacked into each task's working directory."""
     host_network: bool = False
     """Asks for the machines' own network, which the admin allows per pool."""
+    code_dir: str = ""
     data_dir: str = ""
     output_dir: str = ""
-    """With `data_dir`, only exported as variables. They may hold `$PAI_JOB_NAME` and the like."""
+    """The three are only exported as variables. They may hold `$PAI_JOB_NAME` and the like."""
 
     @property
     def task_count(self) -> int:
