@@ -22,6 +22,8 @@ class Section(BaseModel):
 class Tls(Section):
     certificate_file: Path
     key_file: Path
+    ca_file: Path | None = None
+    """What the platform's own clients trust. Unset: the system's authorities."""
 
 
 class Oidc(Section):
@@ -65,6 +67,19 @@ class Pool(Section):
     """The extended resource that gives a task RDMA devices. Unset: none are allowed."""
     preemption: bool = True
     preemption_warning_seconds: int = Field(60, ge=0)
+    minimum_run_seconds: int = Field(0, ge=0)
+    """A job is not preempted before it has held its place this long."""
+
+
+class JobTimeouts(Section):
+    image_failure_seconds: int = Field(30, ge=0)
+    """How long an image may keep failing to pull before its job fails."""
+    start_seconds: int = Field(3600, gt=0)
+    """From a task's placement to its start, with the pull of its image."""
+    machine_lost_seconds: int = Field(120, ge=0)
+    """How long a machine may be not ready before its tasks run again elsewhere."""
+    stop_grace_seconds: int = Field(30, ge=1)
+    """Between SIGTERM and SIGKILL."""
 
 
 class Settings(Section):
@@ -104,6 +119,7 @@ class Settings(Section):
     """For each attempt of each task."""
     time_limit_seconds: int | None = Field(None, gt=0)
     """The longest that any job may run."""
+    job_timeouts: JobTimeouts = JobTimeouts()
     self_test_interval_seconds: int = Field(1800, gt=0)
 
 

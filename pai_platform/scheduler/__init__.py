@@ -10,7 +10,6 @@ from pai_platform.scheduler.snapshot import (
     RunningGang,
     Snapshot,
     TaskGroup,
-    User,
     VirtualCluster,
 )
 
@@ -25,7 +24,6 @@ __all__ = [
     "RunningGang",
     "Snapshot",
     "TaskGroup",
-    "User",
     "VirtualCluster",
     "Wait",
     "never_fits",

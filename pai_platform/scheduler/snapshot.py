@@ -31,6 +31,7 @@ class Pool:
     """A gang is not preempted before it has held its place this long."""
     warning_seconds: float = 0
     """How long a preempted gang may go on before it is told to end."""
+    max_gpus_per_user: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,13 +56,6 @@ class VirtualCluster:
     """What it may reach by borrowing."""
     weight: float = 1
     """Its claim on what is left once the guarantees are met."""
-
-
-@dataclass(frozen=True, slots=True)
-class User:
-    weight: float = 1
-    max_gpus: int | None = None
-    """Across all pools."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,9 +104,6 @@ class Snapshot:
     waiting: tuple[Gang, ...] = ()
     running: tuple[RunningGang, ...] = ()
     """These may name nodes, pools and virtual clusters that no longer exist."""
-    users: Mapping[str, User] = field(default_factory=dict)
-    """Those who are missing have `default_user`'s settings."""
-    default_user: User = User()
     past_gpu_hours: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """By virtual cluster and user, decayed with age. It breaks ties."""
     promised: frozenset[str] = frozenset()

@@ -1,0 +1,130 @@
+"""Uploaded code: a .tar.gz, stored under its owner and its SHA-256."""
+
+import gzip
+import hashlib
+import io
+import tarfile
+import zlib
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from pathlib import PurePosixPath
+from typing import BinaryIO, NoReturn
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from pai_formats.jobs import MAX_CODE_BYTES
+from pai_platform.errors import InvalidParametersError, PayloadTooLargeError
+from pai_platform.store.artifacts import ArtifactStore
+from pai_platform.store.job_tables import JobRow
+
+MAX_UNPACKED_BYTES = 2**30
+MAX_MEMBERS = 100_000
+MAX_HEADER_BYTES = 2**16
+UNUSED_CODE_LIFETIME = timedelta(days=7)
+
+
+def store_code(artifacts: ArtifactStore, user: str, archive: BinaryIO) -> str:
+    """Checks a seekable archive and keeps it. Returns the SHA-256 that a job names it by."""
+    if archive.seek(0, io.SEEK_END) > MAX_CODE_BYTES:
+        raise PayloadTooLargeError(
+            f"The code is larger than {MAX_CODE_BYTES // 2**20} MiB. Leave data and models out."
+        )
+    archive.seek(0)
+    try:
+        with _Unpacked(fileobj=archive, mode="rb") as unpacked:
+            _check_members(tarfile.TarFile(fileobj=unpacked))
+            unpacked.read_to_checksum()
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError):
+        raise InvalidParametersError("The code is not a whole .tar.gz archive.") from None
+    archive.seek(0)
+    digest = hashlib.sha256()
+    while block := archive.read(2**20):
+        digest.update(block)
+    archive.seek(0)
+    artifacts.put(code_key(user, digest.hexdigest()), archive)
+    return digest.hexdigest()
+
+
+def has_code(artifacts: ArtifactStore, user: str, sha256: str) -> bool:
+    return artifacts.size(code_key(user, sha256)) is not None
+
+
+def read_code(artifacts: ArtifactStore, user: str, sha256: str) -> Iterator[bytes]:
+    offset = 0
+    while block := artifacts.read(code_key(user, sha256), offset, 2**18):
+        offset += len(block)
+        yield block
+
+
+def discard_unused_code(session: Session, artifacts: ArtifactStore, now: datetime) -> None:
+    """Code stays for as long as a stored job names it, and for a week after its upload."""
+    named = select(JobRow.username, JobRow.code_sha256).where(JobRow.code_sha256.is_not(None))
+    used = {code_key(user, str(sha256)) for user, sha256 in session.execute(named.distinct())}
+    for artifact in list(artifacts.under("code")):
+        if artifact.key not in used and now - artifact.modified_at > UNUSED_CODE_LIFETIME:
+            artifacts.delete(artifact.key)
+
+
+def code_key(user: str, sha256: str) -> str:
+    """Per user, so that knowing a digest does not give away another's code."""
+    return "code/" + hashlib.sha256(f"{user}/{sha256}".encode()).hexdigest()
+
+
+class _Unpacked(gzip.GzipFile):
+    """Bounds what a small archive can make the server unpack or hold in memory."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        # tarfile skips contents, and reads only headers, of whatever length they claim.
+        if size is None or not 0 <= size <= MAX_HEADER_BYTES:
+            raise InvalidParametersError("The code has a file name or a header that is too long.")
+        _check_size(self.tell())
+        return super().read(size)
+
+    def read_to_checksum(self) -> None:
+        while self.read(MAX_HEADER_BYTES):
+            pass
+
+
+def _check_members(members: Iterable[tarfile.TarInfo]) -> None:
+    links: set[PurePosixPath] = set()
+    paths: list[PurePosixPath] = []
+    name_bytes = 0
+    for member in members:
+        path = PurePosixPath(member.name)
+        paths.append(path)
+        _check_size(member.offset_data + member.size)
+        name_bytes += len(member.name) + len(member.linkname)
+        member.pax_headers = {}  # tarfile keeps every member that it has read.
+        if len(paths) > MAX_MEMBERS or name_bytes > 200 * MAX_MEMBERS:
+            raise PayloadTooLargeError(
+                f"The code has more than {MAX_MEMBERS:,} files. Leave data sets out."
+            )
+        if _leads_outside(path) or (member.islnk() and _leads_outside(member.linkname)):
+            _refuse(path, "lies outside the code's folder")
+        if member.issym():
+            links.add(path)
+        elif member.issparse() or not (member.isfile() or member.isdir() or member.islnk()):
+            _refuse(path, "is not an ordinary file, a folder or a link")
+    # A link may point anywhere, such as at a data set, as long as nothing is written through it.
+    seen: set[PurePosixPath] = set()
+    for path in paths if links else ():
+        if not links.isdisjoint(path.parents) or (path in links and path in seen):
+            _refuse(path, "would be written through a symbolic link")
+        seen.add(path)
+
+
+def _leads_outside(name: str | PurePosixPath) -> bool:
+    path = PurePosixPath(name)
+    return path.is_absolute() or ".." in path.parts
+
+
+def _check_size(unpacked_bytes: int) -> None:
+    if unpacked_bytes > MAX_UNPACKED_BYTES:
+        raise PayloadTooLargeError("The code unpacks to more than 1 GiB. Leave data sets out.")
+
+
+def _refuse(path: PurePosixPath, fault: str) -> NoReturn:
+    raise InvalidParametersError(
+        f"{str(path)[:200]!r} in the code's archive {fault}. Pack the folder without it."
+    )

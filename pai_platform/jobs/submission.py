@@ -1,0 +1,140 @@
+"""Accepting a job, or saying why it could never run."""
+
+import secrets
+from collections.abc import Iterator
+
+from sqlalchemy import exc, select
+from sqlalchemy.orm import Session
+
+from pai_formats.jobs import Job, ParsedJob
+from pai_platform import scheduler
+from pai_platform.errors import (
+    ConflictJobError,
+    InvalidParametersError,
+    NoCodeError,
+    NoEnoughQuotaError,
+    NoVirtualClusterError,
+)
+from pai_platform.jobs import policy
+from pai_platform.jobs.code import has_code
+from pai_platform.jobs.listing import JobSummary, summarise
+from pai_platform.jobs.ports import MAX_PORTS, fixed_ports, port_count
+from pai_platform.jobs.rows import add_event, wake_controller
+from pai_platform.jobs.states import State
+from pai_platform.settings import Settings
+from pai_platform.store import Database, utc_now
+from pai_platform.store.artifacts import ArtifactStore
+from pai_platform.store.job_tables import AttemptRow, JobFileRow, JobRow, NodeRow
+
+LARGEST_COUNT = 2**31 - 1
+
+
+def submit_job(
+    database: Database, artifacts: ArtifactStore, settings: Settings, user: str, parsed: ParsedJob
+) -> JobSummary:
+    """Once this returns, the job is safely stored. The file's warnings become its first events."""
+    job = parsed.job
+    pool = _pool_name(job, settings)
+    if faults := list(_not_allowed(job, pool, settings)):
+        raise InvalidParametersError(" ".join(faults))
+    if job.code_sha256 and not has_code(artifacts, user, job.code_sha256):
+        raise NoCodeError(f"{user} has uploaded no code {job.code_sha256}. Upload it first.")
+
+    now = utc_now()
+    row = JobRow(
+        key=secrets.token_hex(8),
+        username=user,
+        name=job.name,
+        origin=job.origin,
+        virtual_cluster=job.virtual_cluster,
+        pool=pool,
+        priority=job.priority,
+        role_count=len(job.roles),
+        task_count=job.task_count,
+        gpu_count=job.gpu_count,
+        code_sha256=job.code_sha256,
+        state=State.QUEUED,
+        reason="It has just been submitted.",
+        submitted_at=now,
+    )
+    with database.transaction() as session:
+        _refuse_if_it_never_fits(session, settings, row, job)
+        session.add(row)
+        try:
+            session.flush()
+        except exc.IntegrityError:
+            raise ConflictJobError(
+                f"Job {user}~{job.name} already exists. Choose another name, or delete that job."
+            ) from None
+        session.add(
+            JobFileRow(
+                job_id=row.id,
+                job=job.model_dump_json(),
+                hidden_text=parsed.hidden_text,
+                secrets=parsed.secrets.model_dump_json(),
+            )
+        )
+        session.add(AttemptRow(job_id=row.id, number=0, created_at=now, not_before=now))
+        add_event(session, row, "Submitted", f"{user} submitted the job to pool {pool}.")
+        for warning in parsed.warnings:
+            add_event(session, row, "FileWarning", f"{warning} {warning.fix}", warning=True)
+        wake_controller(session)
+    return summarise(row)
+
+
+def _pool_name(job: Job, settings: Settings) -> str:
+    cluster = settings.virtual_clusters.get(job.virtual_cluster)
+    if cluster is None:
+        raise NoVirtualClusterError(
+            f"Virtual cluster {job.virtual_cluster} is not found. "
+            f"There are: {', '.join(settings.virtual_clusters)}."
+        )
+    name = job.pool or cluster.pool
+    if name not in policy.pools(settings):
+        raise InvalidParametersError(
+            f"Pool {name} is not found. There are: {', '.join(policy.pools(settings))}."
+        )
+    # Membership of a virtual cluster is what gives the right to its pool.
+    teams = [team for team, other in settings.virtual_clusters.items() if other.pool == name]
+    if teams and job.virtual_cluster not in teams:
+        raise InvalidParametersError(
+            f"Pool {name} is not open to virtual cluster {job.virtual_cluster}. "
+            f"Submit the job to one of: {', '.join(teams)}."
+        )
+    return name
+
+
+def _not_allowed(job: Job, pool_name: str, settings: Settings) -> Iterator[str]:
+    pool = policy.pools(settings)[pool_name]
+    if job.host_network and not pool.allow_host_network:
+        yield f"Pool {pool_name} does not allow hostNetwork. Remove it, or ask an admin."
+    longest = settings.time_limit_seconds
+    if longest and (job.time_limit_seconds or 0) > longest:
+        yield f"No job may run longer than {longest} seconds here. Lower the time limit."
+    for role in job.roles:
+        if role.rdma and not pool.rdma_resource:
+            yield (
+                f"Role {role.name} asks for InfiniBand, which pool {pool_name} does not offer. "
+                "Remove that option, or ask an admin."
+            )
+        if port_count(role) > MAX_PORTS:
+            yield f"Role {role.name} asks for more than {MAX_PORTS} ports for each task."
+        elif job.host_network and fixed_ports(role):
+            yield (
+                f"Role {role.name} asks for fixed port numbers, which other tasks on the "
+                "machine's own network may hold. Let the platform choose them."
+            )
+
+
+def _refuse_if_it_never_fits(session: Session, settings: Settings, row: JobRow, job: Job) -> None:
+    if max(job.gpu_count, *(max(policy.task_size(role)) for role in job.roles)) > LARGEST_COUNT:
+        raise NoEnoughQuotaError(f"Job {job.name} asks for more than any cluster has.")
+    nodes = session.scalars(select(NodeRow)).all()
+    if not nodes:
+        return  # The controller has yet to list the machines. It will give the reason later.
+    snapshot = policy.idle_snapshot(settings, nodes)
+    whole = [(role, role.tasks) for role in job.roles]
+    gangs = [whole] if job.gang else [[(role, 1)] for role in job.roles]
+    for roles in gangs:
+        if why := scheduler.never_fits(policy.gang(row.key, row, job, settings, roles), snapshot):
+            raise NoEnoughQuotaError(f"Job {job.name} can never start. {why}")
