@@ -9,6 +9,8 @@ from pai_formats.problems import PaiError, Problem
 from pai_management.lab.model import HOME
 
 _LEDGER = HOME / "cgroups"
+# Where LXC's monitor steps aside to. Each `reboot` of a machine starts from there, one level down.
+_PIVOT = "lxc.pivot"
 
 
 def delegated_scope(container: str) -> tuple[str, ...]:
@@ -21,22 +23,26 @@ def delegated_scope(container: str) -> tuple[str, ...]:
 
 def note_new_cgroups(container: str) -> None:
     """Written down before LXC makes them, since whoever stops the lab may be in another group."""
-    names = (f"lxc.payload.{container}", f"lxc.monitor.{container}", "lxc.pivot")
     mounts, memberships = (Path("/proc/self", name).read_text() for name in ("mounts", "cgroup"))
-    groups = [parent / name for parent in own_cgroups(mounts, memberships) for name in names]
+    groups = [
+        parent / name
+        for own in own_cgroups(mounts, memberships)
+        for parent in (own, own / _PIVOT)
+        for name in (f"lxc.payload.{container}", f"lxc.monitor.{container}", _PIVOT)
+    ]
     with _LEDGER.open("a") as ledger:
         ledger.writelines(f"{group}\n" for group in groups if not group.exists())
 
 
 def remove_cgroups(container: str) -> None:
-    for group in _noted():
+    for group in _noted_and_nested():
         if group.name.endswith(f".{container}"):
             _remove_tree(group)
 
 
 def remove_pivot_cgroups() -> None:
-    for group in _noted():
-        if group.name == "lxc.pivot":
+    for group in sorted(_noted_and_nested(), reverse=True):
+        if group.name == _PIVOT:
             with suppress(OSError):  # Gone already, or another LXC is passing through it.
                 group.rmdir()
 
@@ -56,8 +62,13 @@ def _host_runs_systemd() -> bool:
     return Path("/run/systemd/system").is_dir()
 
 
-def _noted() -> set[Path]:
-    return set(map(Path, _LEDGER.read_text().splitlines())) if _LEDGER.exists() else set()
+def _noted_and_nested() -> set[Path]:
+    groups = set(map(Path, _LEDGER.read_text().splitlines())) if _LEDGER.exists() else set()
+    for pivot in [group for group in groups if group.name == _PIVOT]:
+        while pivot.is_dir():
+            groups.update(pivot.glob("lxc.*"))
+            pivot /= _PIVOT
+    return groups
 
 
 def _remove_tree(group: Path) -> None:

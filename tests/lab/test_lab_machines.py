@@ -6,6 +6,7 @@ import socket
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import paramiko
@@ -76,14 +77,16 @@ def test_a_machine_comes_back_with_its_disk_address_and_keys():
 
         def has_rebooted():
             script = "test -e /kept && ! test -e /run/lost && touch /run/lost"
-            return library.is_running(machine) and succeeds(machine, script)
+            with suppress(PaiError):  # It is between two boots.
+                return succeeds(machine, script)
 
         run_on(machine, "touch /kept /run/lost")
         paictl_lab("restart", "lab-1")
         assert has_rebooted()
 
-        run_on(machine, "reboot", check=False)
-        assert wait_until(has_rebooted, 60)
+        for _ in range(3):  # Each one nests LXC's cgroups a level deeper.
+            run_on(machine, "reboot", check=False)
+            assert wait_until(has_rebooted, 60)
 
         library.stop_machine(machine, Progress())
         assert "stopped" in paictl_lab("status")
