@@ -1,0 +1,200 @@
+"""`paictl service`. The library is imported inside the commands, so that `--help` is instant."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pai_management.cli import options
+
+if TYPE_CHECKING:
+    from pai_management.config import Configuration
+    from pai_management.services import Catalog, Selection
+
+NAME_FLAGS = ("-n", "--service-name", "--service-list")
+SKIP_FLAGS = ("-k", "--skip-service-list")
+
+
+class ListingCommand(click.Command):
+    """Reads `-n a b` as `-n a -n b`, as OpenPAI's last releases did."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spelled: list[str] = []
+        for argument in args:
+            follows_a_name = len(spelled) > 1 and spelled[-2] in NAME_FLAGS + SKIP_FLAGS
+            if follows_a_name and not argument.startswith("-"):
+                spelled.append(spelled[-2])
+            spelled.append(argument)
+        return super().parse_args(ctx, spelled)
+
+
+def chosen_services(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds -p, -n and -k, and gives the command the configuration, catalog and selection."""
+
+    @options.config_path
+    @click.option(
+        *NAME_FLAGS, "names", multiple=True, metavar="NAME...", help="Only these. Default: all."
+    )
+    @click.option(*SKIP_FLAGS, "skipped", multiple=True, metavar="NAME...", help="All but these.")
+    @functools.wraps(command)
+    def load(folder: Path, names: tuple[str, ...], skipped: tuple[str, ...], **rest: Any) -> None:
+        from pai_management.services import load_catalog, select
+
+        config = options.open_configuration(folder)
+        catalog = load_catalog(config.folder)
+        command(config, catalog, select(catalog, names, skipped), **rest)
+
+    return load
+
+
+@click.group()
+def service() -> None:
+    """Start, stop and inspect the platform's services."""
+
+
+service.command_class = ListingCommand
+
+
+@service.command()
+@chosen_services
+@options.bundle_file
+def start(
+    config: "Configuration", catalog: "Catalog", selection: "Selection", bundle_file: Path | None
+) -> None:
+    """Start services after their prerequisites, and wait until they are ready."""
+    from pai_management.cli.output import terminal_progress
+    from pai_management.config import admin_password_location
+    from pai_management.services import open_cluster, portal_url, start_services
+
+    with terminal_progress() as progress, open_cluster(config) as cluster:
+        ready = start_services(cluster, catalog, selection, progress, bundle_file=bundle_file)
+    if "webportal" in ready:
+        admin = config.services.sections["rest-server"]["default-pai-admin-username"]
+        click.echo(f"\nThe portal is at {portal_url(config, through_gateway='pylon' in ready)}")
+        click.echo(f"Sign in as {admin}. The password is in {admin_password_location(config)}.")
+
+
+@service.command()
+@chosen_services
+def stop(config: "Configuration", catalog: "Catalog", selection: "Selection") -> None:
+    """Stop services and what needs them. Their data is kept."""
+    from pai_management.cli.output import terminal_progress
+    from pai_management.services import open_cluster, stop_services
+
+    with terminal_progress() as progress, open_cluster(config) as cluster:
+        stop_services(cluster, catalog, selection, progress)
+
+
+@service.command()
+@chosen_services
+@options.assume_yes
+def delete(
+    config: "Configuration", catalog: "Catalog", selection: "Selection", assume_yes: bool
+) -> None:
+    """Remove services and erase their data. Asks first if there is any."""
+    from pai_management.cli.output import confirm, terminal_progress
+    from pai_management.services import open_cluster, plan_deletion
+
+    with open_cluster(config) as cluster:
+        deletion = plan_deletion(cluster, catalog, selection)
+        for note in deletion.plan.notes:
+            click.echo(note)
+        if deletion.losses:
+            click.echo("This erases, for good:")
+            for loss in deletion.losses:
+                click.echo(f"  {loss.service}: {loss.holds}, in {loss.place}")
+            click.echo("`paictl service stop` would keep it.")
+            confirm("Erase it?", assume_yes)
+        with terminal_progress() as progress:
+            deletion.carry_out(progress)
+
+
+@service.command()
+@chosen_services
+@options.bundle_file
+def refresh(
+    config: "Configuration", catalog: "Catalog", selection: "Selection", bundle_file: Path | None
+) -> None:
+    """Apply a changed configuration to the services that are running."""
+    from pai_management.cli.output import terminal_progress
+    from pai_management.services import open_cluster, start_services
+
+    with terminal_progress() as progress, open_cluster(config) as cluster:
+        start_services(
+            cluster, catalog, selection, progress, bundle_file=bundle_file, only_running=True
+        )
+
+
+@service.command()
+@chosen_services
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+def status(
+    config: "Configuration", catalog: "Catalog", selection: "Selection", as_json: bool
+) -> None:
+    """Show what each service is doing."""
+    from pai_management.cli.output import print_table
+    from pai_management.services import open_cluster, read_status
+
+    with open_cluster(config) as cluster:
+        found = read_status(cluster.api, selection.services(catalog))
+    if as_json:
+        click.echo(json.dumps([dataclasses.asdict(row) for row in found], indent=2))
+        return
+    rows = ((s.name, s.state, f"{s.ready}/{s.wanted}" if s.wanted else "", s.detail) for s in found)
+    print_table(["SERVICE", "STATE", "PODS", "DETAIL"], rows)
+
+
+@service.command("list")
+@click.option(
+    "-p",
+    "--config-path",
+    "folder",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Also list this configuration folder's own services.",
+)
+def list_services(folder: Path | None) -> None:
+    """List the services, in the order in which they start."""
+    from pai_management.cli.output import print_table
+    from pai_management.services import load_catalog
+
+    rows = (
+        (name, ", ".join(entry.declared.prerequisite), entry.declared.description)
+        for name, entry in load_catalog(folder).items()
+    )
+    print_table(["SERVICE", "NEEDS", "DESCRIPTION"], rows)
+
+
+@service.command()
+@chosen_services
+@click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
+@click.option(
+    "--tail",
+    default=100,
+    show_default=True,
+    metavar="N",
+    type=click.IntRange(0, 10**9),
+    help="How many of each container's last lines to print.",
+)
+def logs(
+    config: "Configuration", catalog: "Catalog", selection: "Selection", follow: bool, tail: int
+) -> None:
+    """Print the services' logs."""
+    from pai_management.services import open_cluster, read_logs
+
+    with open_cluster(config) as cluster:
+        for line in read_logs(cluster.api, selection.services(catalog), tail, follow):
+            click.echo(line)
+
+
+@service.command()
+@chosen_services
+def render(config: "Configuration", catalog: "Catalog", selection: "Selection") -> None:
+    """Print the services' manifests, with secrets hidden. Needs no cluster."""
+    from pai_management.services import preview_services
+
+    click.echo(preview_services(selection.services(catalog), config), nl=False)

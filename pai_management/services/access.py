@@ -1,0 +1,113 @@
+"""Reaching the cluster: its machines over SSH, and its API by whichever way is open."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+import urllib3
+import yaml
+
+from pai_formats.problems import PaiError, Problem
+from pai_management import machine_paths
+from pai_management.config import Configuration
+from pai_management.remote import Fleet, connect_all
+from pai_management.remote.kubeconfig import fetch_kubeconfig
+from pai_management.services.api import Api
+
+DIRECT_SECONDS = 2
+TUNNEL_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Cluster:
+    config: Configuration
+    fleet: Fleet
+    api: Api
+
+
+class _StaleKubeconfigError(Exception):
+    """The file is missing, damaged, or belongs to an earlier cluster."""
+
+
+@contextmanager
+def open_cluster(config: Configuration) -> Iterator[Cluster]:
+    with ExitStack() as stack:
+        fleet = stack.enter_context(connect_all([machine.login for machine in config.machines]))
+        try:
+            api = _connect(config, fleet, stack)
+        except _StaleKubeconfigError:
+            api = _connect_afresh(config, fleet, stack)
+        yield Cluster(config, fleet, api)
+
+
+def _connect_afresh(config: Configuration, fleet: Fleet, stack: ExitStack) -> Api:
+    _require_kubernetes(config, fleet)
+    fetch_kubeconfig(fleet[config.master.login], config)
+    try:
+        return _connect(config, fleet, stack)
+    except _StaleKubeconfigError as error:
+        cause = "Kubernetes does not accept the master's own credentials."
+        fix = (
+            "Check that this machine's clock is right, and that the certificates have not expired."
+        )
+        raise PaiError(Problem(cause, fix, config.master.hostname, str(error))) from None
+
+
+def _connect(config: Configuration, fleet: Fleet, stack: ExitStack) -> Api:
+    pool, server = _read_kubeconfig(config)
+    stack.callback(pool.clear)
+    # Behind a jump host, the master's address may be somebody else's on this side.
+    if not config.master.login.jump and _answers(pool, server, DIRECT_SECONDS):
+        return Api(pool, server)
+    _require_kubernetes(config, fleet)
+    forward = fleet[config.master.login].forward("127.0.0.1", urlsplit(server).port or 443)
+    tunnel = f"https://127.0.0.1:{stack.enter_context(forward)}"
+    if _answers(pool, tunnel, TUNNEL_SECONDS):
+        return Api(pool, tunnel)
+    fix = (
+        "If the machine has just started, wait a minute. "
+        f"Otherwise repair it with: paictl cluster k8s-bootup -p {config.folder}"
+    )
+    raise PaiError(Problem("Kubernetes' API server does not answer.", fix, config.master.hostname))
+
+
+def _read_kubeconfig(config: Configuration) -> tuple[urllib3.PoolManager, str]:
+    import kubernetes  # Slow, and `list`, `render` and `--help` do without it.
+
+    settings = kubernetes.client.Configuration()
+    try:
+        contents = yaml.safe_load(config.kubeconfig.read_bytes())
+        kubernetes.config.load_kube_config_from_dict(contents, client_configuration=settings)
+    except (
+        FileNotFoundError,
+        TypeError,
+        ValueError,
+        kubernetes.config.ConfigException,
+        yaml.YAMLError,
+    ) as error:
+        raise _StaleKubeconfigError(type(error).__name__) from None
+    # The proxy that the environment names is for the internet, not for the cluster.
+    settings.proxy = None
+    settings.connection_pool_maxsize = 16
+    return kubernetes.client.rest.RESTClientObject(settings).pool_manager, settings.host
+
+
+def _answers(pool: urllib3.PoolManager, server: str, seconds: int) -> bool:
+    try:
+        response = pool.request("GET", f"{server}/api", timeout=seconds, retries=False)
+    except urllib3.exceptions.SSLError as error:
+        raise _StaleKubeconfigError(error) from None
+    except urllib3.exceptions.HTTPError:
+        return False
+    if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        raise _StaleKubeconfigError(response.reason)
+    return response.status == HTTPStatus.OK
+
+
+def _require_kubernetes(config: Configuration, fleet: Fleet) -> None:
+    script = f"if [ -f {machine_paths.ADMIN_KUBECONFIG} ]; then echo yes; fi"
+    if not fleet[config.master.login].run(script, doing="looking for Kubernetes").stdout:
+        fix = f"Run this first: paictl cluster k8s-bootup -p {config.folder}"
+        raise PaiError(Problem("There is no Kubernetes here yet.", fix, config.master.hostname))

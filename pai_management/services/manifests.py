@@ -1,0 +1,133 @@
+"""From a service's folder and the configuration to Kubernetes objects."""
+
+import base64
+import hmac
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import yaml
+
+from pai_formats.problems import PaiError, Problem
+from pai_management import machine_paths
+from pai_management.config import Configuration, Secrets, admin_password_location
+from pai_management.services.catalog import BUILT_IN, Service
+from pai_management.services.templates import Templates
+
+Manifest = dict[str, Any]
+
+NAMESPACE = "pai"
+SERVICE_LABEL = "pai/service"
+HIDDEN = "(hidden)"
+WORKLOADS = frozenset({"Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"})
+NODE_SELECTORS = {"master": {"pai-master": "true"}, "workers": {"pai-worker": "true"}, "all": {}}
+CONTROL_PLANE_TAINT = {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}
+
+
+def render_service(
+    service: Service, config: Configuration, secrets: Secrets, images: Mapping[str, str]
+) -> list[Manifest]:
+    variables = {
+        "name": service.name,
+        "settings": config.services.sections.get(service.name, {}),
+        "sections": config.services.sections,
+        "cluster_id": config.services.cluster_id,
+        "master": config.platform_master.address,
+        "service_range": config.kubernetes.service_range,
+        "data_folder": service.data_folder(config),
+        "job_runtime": machine_paths.JOB_RUNTIME,
+        "images": {name: images[name] for name in service.declared.images},
+        "secrets": secrets,
+        "derive_secret": lambda purpose: _derive_secret(secrets, purpose),
+        "admin_password_location": admin_password_location(config),
+    }
+    templates = Templates([service.folder, BUILT_IN], variables)
+    return [
+        _complete(document, service, name)
+        for name in service.declared.template_list
+        for document in templates.documents(name)
+    ]
+
+
+def preview_services(services: Iterable[Service], config: Configuration) -> str:
+    """What would be applied, but for secrets and image tags, so it needs no cluster or bundle."""
+    manifests = []
+    for service in services:
+        images = {name: f"({name}, from the bundle)" for name in service.declared.images}
+        manifests += render_service(service, config, Secrets(HIDDEN, HIDDEN, HIDDEN), images)
+    for secret in (manifest for manifest in manifests if manifest["kind"] == "Secret"):
+        secret["data"] = dict.fromkeys(secret["data"], HIDDEN)
+    return yaml.dump_all(manifests, Dumper=_ReadableDumper, sort_keys=False, allow_unicode=True)
+
+
+def pod_template(workload: Manifest) -> Manifest:
+    spec = workload["spec"]
+    owner = spec["jobTemplate"]["spec"] if workload["kind"] == "CronJob" else spec
+    template: Manifest = owner["template"]
+    return template
+
+
+def host_ports(manifests: list[Manifest]) -> Iterator[int]:
+    for workload in (manifest for manifest in manifests if manifest["kind"] in WORKLOADS):
+        pod = pod_template(workload)["spec"]
+        key = "containerPort" if pod.get("hostNetwork") else "hostPort"
+        for port in (port for part in pod["containers"] for port in part.get("ports") or ()):
+            if isinstance(port.get(key), int) and port.get("protocol", "TCP") == "TCP":
+                yield port[key]
+
+
+def describe(manifest: Manifest) -> str:
+    return f"{manifest['kind']} {manifest['metadata']['name']}"
+
+
+class _ReadableDumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _complete(document: Any, service: Service, template_name: str) -> Manifest:
+    """Adds what every object of a service has, so that no template can leave it out."""
+    try:
+        manifest: Manifest = document
+        identity = manifest["apiVersion"], manifest["kind"], manifest["metadata"]["name"]
+        if not all(isinstance(part, str) for part in identity):
+            raise TypeError
+        _label(manifest, service)
+        if manifest["kind"] == "Secret":
+            _encode(manifest)
+        if manifest["kind"] in WORKLOADS:
+            _place(pod_template(manifest), service)
+    except (AttributeError, KeyError, TypeError) as error:
+        fault = f"lacks the key {error}" if isinstance(error, KeyError) else "has the wrong shape"
+        fix = "Compare it with a working manifest; `paictl service render` prints some."
+        where = str(service.folder / template_name)
+        raise PaiError(Problem(f"A Kubernetes object here {fault}.", fix, where)) from None
+    return manifest
+
+
+def _label(manifest: Manifest, service: Service) -> None:
+    metadata = manifest.setdefault("metadata", {})
+    metadata["labels"] = {**metadata.get("labels", {}), SERVICE_LABEL: service.name}
+
+
+def _encode(secret: Manifest) -> None:
+    """Server-side apply cannot track `stringData`: a key dropped from it would never go."""
+    data = secret.setdefault("data", {})
+    for key, text in secret.pop("stringData", {}).items():
+        data[key] = base64.b64encode(text.encode()).decode()
+
+
+def _place(template: Manifest, service: Service) -> None:
+    _label(template, service)
+    pod = template["spec"]
+    selector = NODE_SELECTORS[service.declared.placement]
+    pod["nodeSelector"] = {**selector, **pod.get("nodeSelector", {})}
+    pod["tolerations"] = [CONTROL_PLANE_TAINT, *pod.get("tolerations", ())]
+    if not all("image" in container for container in pod["containers"]):
+        raise KeyError("image")
+
+
+def _derive_secret(secrets: Secrets, purpose: str) -> str:
+    return hmac.new(secrets.jwt_secret.encode(), purpose.encode(), "sha256").hexdigest()

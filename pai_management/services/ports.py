@@ -1,0 +1,48 @@
+"""Finding a host port that is already held, before a service trips over it."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.config import Machine
+from pai_management.remote import Connection
+
+# Each listening socket, followed on its line by the cgroup of a process that holds it.
+LISTENERS_SCRIPT = """
+ss -Hltnp {filter} | while read -r _ _ _ address _ users; do
+    pid=${{users#*pid=}}
+    echo "$address $users $(cat "/proc/${{pid%%,*}}/cgroup" 2>/dev/null | tr '\\n' ' ')"
+done
+"""
+
+
+def claim_ports(claims: Collection[tuple[Machine, int, str]]) -> dict[Machine, dict[int, str]]:
+    """Each machine's ports, with the service that wants each."""
+    wanted: dict[Machine, dict[int, str]] = {}
+    for machine, port, name in claims:
+        if (other := wanted.setdefault(machine, {}).setdefault(port, name)) != name:
+            fix = "Give one of them another port in services-configuration.yaml."
+            raise PaiError(Problem(f"{other} and {name} both want port {port}.", fix))
+    return wanted
+
+
+def check_ports(connection: Connection, wanted: Mapping[int, str], pods: Collection[str]) -> None:
+    """`pods` are the ids of the platform's own pods, which may hold the ports."""
+    only = " or ".join(f"sport = :{port}" for port in wanted)
+    script = LISTENERS_SCRIPT.format(filter=f"'{only}'")
+    held: dict[int, Problem] = {}
+    for line in connection.run(script, doing="looking at its ports").stdout.splitlines():
+        # systemd writes the hyphens of a pod's id as underscores.
+        if any(uid in line.replace("_", "-") for uid in pods):
+            continue
+        port = int(line.split()[0].rpartition(":")[2])
+        process = re.search(r'"(.*?)",pid=(\d+)', line)
+        holder = f"{process[1]} (process {process[2]})" if process else "another program"
+        held[port] = Problem(
+            f"{wanted[port]} needs port {port}, which {holder} is listening on.",
+            f"Stop that program, or give {wanted[port]} another port in "
+            "services-configuration.yaml.",
+            connection.name,
+        )
+    if held:
+        raise PaiError(*held.values())

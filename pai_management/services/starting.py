@@ -1,0 +1,143 @@
+"""`service start` and `service refresh`."""
+
+import base64
+import threading
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.config import Secrets, resolve_secrets
+from pai_management.progress import Progress
+from pai_management.remote import for_each
+from pai_management.services.access import Cluster
+from pai_management.services.api import POD, SECRET, Api
+from pai_management.services.catalog import Catalog, Service
+from pai_management.services.data import prepare_folder
+from pai_management.services.images import ImageDelivery
+from pai_management.services.manifests import SERVICE_LABEL, host_ports, render_service
+from pai_management.services.objects import apply_service
+from pai_management.services.ports import check_ports, claim_ports
+from pai_management.services.records import Record, read_records, switches_of
+from pai_management.services.selection import Selection, Switch, plan_refresh, plan_start
+from pai_management.services.waiting import await_ready, restart_stuck_pods
+
+
+def start_services(
+    cluster: Cluster,
+    catalog: Catalog,
+    selection: Selection,
+    progress: Progress,
+    *,
+    bundle_file: Path | None = None,
+    only_running: bool = False,
+) -> list[str]:
+    """Returns the names of those that are now ready."""
+    planner = plan_refresh if only_running else plan_start
+    records = read_records(cluster.api)
+    plan = planner(catalog, selection, switches_of(records))
+    for note in plan.notes:
+        progress.note(note)
+    if plan.names:
+        services = [catalog[name] for name in plan.names]
+        _Start(cluster, services, records, bundle_file, progress).run()
+    return plan.names
+
+
+class _Start:
+    def __init__(
+        self,
+        cluster: Cluster,
+        services: list[Service],
+        records: Mapping[str, Record],
+        bundle_file: Path | None,
+        progress: Progress,
+    ) -> None:
+        self._cluster = cluster
+        self._services = services
+        self._progress = progress
+        self._records = records
+        self._images = ImageDelivery(cluster, services, bundle_file, progress)
+        secrets = resolve_secrets(cluster.config, _stored_secrets(cluster.api), progress)
+        rendered = for_each(
+            services,
+            lambda s: render_service(s, cluster.config, secrets, self._images.references(s)),
+        )
+        self._manifests = {s.name: found for s, found in zip(services, rendered, strict=True)}
+        self._abandoned = threading.Event()
+
+    def run(self) -> None:
+        self._check_ports()
+        starts: dict[str, Future[bool]] = {}
+        # One thread prepares the machines, so that what is needed first is sent first.
+        with ThreadPoolExecutor(1) as sender, ThreadPoolExecutor(len(self._services)) as starter:
+            try:
+                for service in self._services:
+                    prepared = sender.submit(self._prepare_machines, service)
+                    needed = [starts[n] for n in service.declared.prerequisite if n in starts]
+                    starts[service.name] = starter.submit(self._start, service, prepared, needed)
+                problems = _problems_of(starts.values())
+            finally:
+                # After Ctrl-C, the threads must not sit out their deadlines.
+                self._abandoned.set()
+        if problems:
+            raise PaiError(*problems)
+
+    def _check_ports(self) -> None:
+        wanted = claim_ports(
+            [
+                (machine, port, service.name)
+                for service in self._services
+                for port in host_ports(self._manifests[service.name])
+                for machine in service.machines(self._cluster.config)
+            ]
+        )
+        ours = [pod["metadata"]["uid"] for pod in self._cluster.api.find(POD, labels=SERVICE_LABEL)]
+        fleet = self._cluster.fleet
+        for_each(list(wanted), lambda m: check_ports(fleet[m.login], wanted[m], ours))
+
+    def _prepare_machines(self, service: Service) -> None:
+        if self._abandoned.is_set():
+            return
+        config, fleet = self._cluster.config, self._cluster.fleet
+        if data := service.declared.data:
+            folder = service.data_folder(config)
+            machines = service.machines(config)
+            for_each(machines, lambda m: prepare_folder(fleet[m.login], folder, data.owner))
+        self._images.send_own(service)
+
+    def _start(self, service: Service, prepared: Future[None], needed: list[Future[bool]]) -> bool:
+        if not all(start.exception() is None and start.result() for start in needed):
+            self._progress.note(f"{service.name} was left as it is, because a prerequisite failed.")
+            return False
+        prepared.result()
+        if self._abandoned.is_set():
+            return False
+        api, record = self._cluster.api, self._records[service.name]
+        restart_stuck_pods(api, service.name)
+        applied = apply_service(api, service, self._manifests[service.name], record)
+        if record.switch is not Switch.ON:
+            title = f"Start {service.name}"
+        else:
+            title = f"Update {service.name}" if applied.changed else f"{service.name} is unchanged"
+        with self._progress.step(title):
+            # The pods have been made by now, so this overlaps with their start.
+            self._images.send_for_jobs(service)
+            await_ready(api, service, applied.workloads, self._abandoned)
+        return True
+
+
+def _stored_secrets(api: Api) -> Secrets | None:
+    if not (stored := api.get(SECRET, "pai-secrets")):
+        return None
+    return Secrets.from_json(base64.b64decode(stored["data"]["secrets.json"]).decode())
+
+
+def _problems_of(starts: Iterable[Future[bool]]) -> list[Problem]:
+    problems: list[Problem] = []
+    for start in starts:
+        try:
+            start.result()
+        except PaiError as error:
+            problems += error.problems
+    return list(dict.fromkeys(problems))

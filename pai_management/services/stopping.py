@@ -1,0 +1,98 @@
+"""`service stop` and `service delete`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.filesize import decimal
+
+from pai_management.progress import Progress
+from pai_management.remote import for_each
+from pai_management.services.access import Cluster
+from pai_management.services.api import POD, Api
+from pai_management.services.catalog import Catalog, Service
+from pai_management.services.data import erase_folder, measure_folder
+from pai_management.services.manifests import SERVICE_LABEL, WORKLOADS, describe
+from pai_management.services.objects import await_removal, find_objects, find_pods, remove
+from pai_management.services.records import Record, read_records, switches_of, write_record
+from pai_management.services.selection import Selection, StopPlan, plan_stop
+
+
+@dataclass(frozen=True)
+class Loss:
+    service: str
+    holds: str
+    place: str
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """Nothing has changed yet, so the admin can be asked about the losses."""
+
+    cluster: Cluster
+    catalog: Catalog
+    plan: StopPlan
+    losses: list[Loss]
+
+    def carry_out(self, progress: Progress) -> None:
+        api = self.cluster.api
+        records = read_records(api)
+        for name, switch in self.plan.switches.items():
+            record = Record(switch, records[name].kinds)
+            with progress.step(f"{'Delete' if name in self.plan.chosen else 'Stop'} {name}"):
+                _stop(api, name, record)
+                if name in self.plan.chosen:
+                    remove(api, find_objects(api, name, record.kinds))
+                    _erase_data(self.cluster, self.catalog[name])
+
+
+def stop_services(
+    cluster: Cluster, catalog: Catalog, selection: Selection, progress: Progress
+) -> None:
+    records = read_records(cluster.api)
+    plan = plan_stop(catalog, selection, switches_of(records))
+    for note in plan.notes:
+        progress.note(note)
+    for name, switch in plan.switches.items():
+        with progress.step(f"Stop {name}"):
+            _stop(cluster.api, name, Record(switch, records[name].kinds))
+
+
+def plan_deletion(cluster: Cluster, catalog: Catalog, selection: Selection) -> Deletion:
+    records = read_records(cluster.api)
+    plan = plan_stop(catalog, selection, switches_of(records))
+    doomed = [catalog[name] for name in plan.switches if name in plan.chosen]
+    found = for_each(doomed, lambda service: list(_losses(cluster, service, records[service.name])))
+    return Deletion(cluster, catalog, plan, [loss for losses in found for loss in losses])
+
+
+def _stop(api: Api, name: str, record: Record) -> None:
+    write_record(api, name, record)
+    remove(api, find_objects(api, name, (kind for kind in record.kinds if kind.name in WORKLOADS)))
+    await_removal(api, find_pods(api, name))
+
+
+def _losses(cluster: Cluster, service: Service, record: Record) -> Iterator[Loss]:
+    if data := service.declared.data:
+        folder, machines = service.data_folder(cluster.config), service.machines(cluster.config)
+        sizes = for_each(machines, lambda m: measure_folder(cluster.fleet[m.login], folder))
+        for machine, size in zip(machines, sizes, strict=True):
+            if size is not None:
+                place = f"{folder} on {machine.hostname} ({decimal(size)})"
+                yield Loss(service.name, data.holds, place)
+    for item in find_objects(cluster.api, service.name, record.kinds):
+        if item["kind"] == "PersistentVolumeClaim":
+            if item["spec"]["accessModes"] != ["ReadOnlyMany"]:
+                yield Loss(service.name, "what is on the volume", describe(item))
+        elif item["kind"] == "Namespace":
+            name = item["metadata"]["name"]
+            running = "status.phase=Running"
+            if pods := cluster.api.find(
+                POD, labels=f"!{SERVICE_LABEL}", fields=running, namespace=name
+            ):
+                yield Loss(service.name, f"running pods ({len(pods)})", describe(item))
+
+
+def _erase_data(cluster: Cluster, service: Service) -> None:
+    if service.declared.data:
+        folder, machines = service.data_folder(cluster.config), service.machines(cluster.config)
+        for_each(machines, lambda machine: erase_folder(cluster.fleet[machine.login], folder))

@@ -1,0 +1,95 @@
+"""Waiting for a service to be ready, and for no longer than there is hope."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.services import diagnosis
+from pai_management.services.api import EVENT, Api, ApiError, namespace_of
+from pai_management.services.catalog import Service
+from pai_management.services.diagnosis import Fault
+from pai_management.services.manifests import Manifest, describe, pod_template
+from pai_management.services.objects import find_pods, revision_of
+
+LOG_LINES = 15
+
+
+def await_ready(
+    api: Api, service: Service, workloads: list[Manifest], abandoned: threading.Event
+) -> None:
+    started = time.monotonic()
+    first_seen: dict[str, float] = {}
+    while workloads := [item for item in workloads if not diagnosis.is_ready(item)]:
+        now = time.monotonic()
+        faults = list(find_faults(api, service.name, workloads))
+        first_seen = {fault.cause: first_seen.get(fault.cause, now) for _, fault in faults}
+        for subject, fault in faults:
+            if now - first_seen[fault.cause] >= fault.patience_seconds:
+                raise PaiError(_explain(api, service, subject, fault))
+        if now - started > service.declared.ready_within_seconds or abandoned.is_set():
+            raise PaiError(_explain_delay(api, service, workloads, now - started))
+        api.await_change(workloads[0], seconds=1)
+        workloads = [api.reload(item) or item for item in workloads]
+
+
+def restart_stuck_pods(api: Api, name: str) -> None:
+    """Their cause may have been mended, and Kubernetes could wait minutes to try them again."""
+    for pod in find_pods(api, name):
+        if diagnosis.pod_fault(pod):
+            api.delete(pod)
+
+
+def find_faults(api: Api, name: str, workloads: list[Manifest]) -> Iterator[tuple[Manifest, Fault]]:
+    for workload in workloads:
+        if fault := diagnosis.workload_fault(workload):
+            yield workload, fault
+    for pod in _unready_pods(api, name, workloads):
+        if fault := diagnosis.pod_fault(pod) or diagnosis.event_fault(pod, _warnings(api, pod)):
+            yield pod, fault
+
+
+def _unready_pods(api: Api, name: str, workloads: list[Manifest]) -> list[Manifest]:
+    """A pod of earlier settings, or one that is on its way out, says nothing about this start."""
+    revisions = {revision_of(pod_template(workload)) for workload in workloads}
+    return [
+        pod
+        for pod in find_pods(api, name)
+        if revision_of(pod) in revisions
+        and not pod["metadata"].get("deletionTimestamp")
+        and not diagnosis.is_pod_ready(pod)
+    ]
+
+
+def _warnings(api: Api, item: Manifest) -> list[Manifest]:
+    fields = f"involvedObject.uid={item['metadata']['uid']},type=Warning"
+    return api.find(EVENT, fields=fields, namespace=namespace_of(item))
+
+
+def _explain(api: Api, service: Service, subject: Manifest, fault: Fault) -> Problem:
+    lines = fault.detail.splitlines()
+    if fault.container:
+        lines += _last_lines(api, subject, fault.container)
+    return Problem(fault.cause, fault.fix, service.name, "\n".join(lines))
+
+
+def _explain_delay(api: Api, service: Service, workloads: list[Manifest], spent: float) -> Problem:
+    pods = _unready_pods(api, service.name, workloads)
+    subject = (pods or workloads)[0]
+    lines = [event.get("message", "") for event in _warnings(api, subject)[-3:]]
+    if pods:
+        for container in diagnosis.container_statuses(subject):
+            if not container["ready"]:
+                lines += _last_lines(api, subject, container["name"])
+    what = diagnosis.title(subject) if pods else describe(subject)
+    fix = f"Follow it with `paictl service logs -p DIR -f -n {service.name}`. "
+    cause = f"{what} is not ready after {spent:.0f} s."
+    return Problem(cause, fix + diagnosis.CHECK_MACHINES, service.name, "\n".join(lines))
+
+
+def _last_lines(api: Api, pod: Manifest, container: str) -> list[str]:
+    # A container that never ran has no log, and that must not hide the fault itself.
+    with suppress(ApiError):
+        return list(api.log(pod, container, LOG_LINES))
+    return []

@@ -1,0 +1,5 @@
+description: Runs a small job every 30 minutes, and checks its output.
+prerequisite: [rest-server]
+template-list: [end-to-end-test.yaml.j2]
+images: [platform]
+result-config-map: end-to-end-test-result

@@ -1,0 +1,4 @@
+description: The web portal.
+prerequisite: [rest-server]
+template-list: [webportal.yaml.j2]
+images: [platform]
