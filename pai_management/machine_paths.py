@@ -16,6 +16,7 @@ CONTAINERD_RUN = "/run/paictl-containerd"
 CONTAINERD_SOCKET = f"{CONTAINERD_RUN}/containerd.sock"
 
 ADMIN_KUBECONFIG = "/etc/kubernetes/admin.conf"
+API_PORT = 6443
 
 CTR = f"{BIN}/ctr --address {CONTAINERD_SOCKET} --namespace k8s.io"
 KUBECTL = f"{BIN}/kubectl --kubeconfig {ADMIN_KUBECONFIG}"

@@ -11,6 +11,7 @@ COMMANDS = {
     "cluster": "Put Kubernetes on the machines, look at it, take it off.",
     "service": "Start, stop and inspect the platform's services.",
     "config": "Generate and check a configuration folder.",
+    "check": "The same as `config check`.",
     "bundle": "Fetch everything that the machines need.",
     "lab": "Throwaway Linux machines on this host.",
 }
@@ -23,7 +24,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"pai_management.cli.{cmd_name}")
+        home = "config" if cmd_name == "check" else cmd_name
+        module = importlib.import_module(f"pai_management.cli.{home}")
         command: click.Command = getattr(module, cmd_name)
         return command
 

@@ -1,0 +1,201 @@
+"""`paictl cluster`: put Kubernetes on the machines, look at it, take it off."""
+
+import json
+import shutil
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from pai_formats.problems import PaiError
+from pai_management.cli import options
+from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
+from pai_management.cluster import generate, local_kubectl
+from pai_management.cluster.bootup import boot_up
+from pai_management.cluster.clean import clean, strangers
+from pai_management.cluster.preview import Intention, preview_bootup
+from pai_management.cluster.status import machine_statuses
+from pai_management.cluster.survey import count_machines, take_survey
+from pai_management.config import Configuration, load_configuration, read_quick_start
+from pai_management.machine_paths import BLOBS, INSTALL_ROOT
+from pai_management.remote import connect_all
+from pai_management.remote.kubeconfig import context_name, fetch_kubeconfig
+from pai_management.services.data import erase_folder
+from pai_management.services.stored import stored_data
+
+_DIFF_COLOURS = {"+": "green", "-": "red"}
+
+
+@click.group()
+def cluster() -> None:
+    """Put Kubernetes on the machines, look at it, take it off."""
+
+
+@cluster.command("generate-configuration")
+@click.option(
+    "-i",
+    "--input",
+    "quick_start_file",
+    required=True,
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="The quick-start.yaml that lists the machines.",
+)
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    required=True,
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The configuration folder to write.",
+)
+@click.option("-f", "--force", is_flag=True, help="Replace files that are already there.")
+def generate_configuration(quick_start_file: Path, folder: Path, force: bool) -> None:
+    """Read the machines, and write a configuration folder."""
+    quick_start = read_quick_start(quick_start_file)
+    for warning in quick_start.warnings:
+        print_warning(warning)
+    options.refuse_if_stale_lab(
+        quick_start.keys.cluster_id, (each.host for each in quick_start.logins)
+    )
+    with terminal_progress() as progress:
+        generate.generate_configuration(quick_start, folder, progress, force=force)
+    click.echo()
+    _print_hardware(load_configuration(folder))
+    click.echo(f"\nNext: paictl cluster k8s-bootup -p {folder}")
+
+
+@cluster.command("k8s-bootup")
+@options.config_path
+@options.bundle_file
+@click.option("--dry-run", is_flag=True, help="Show what would change on each machine.")
+def k8s_bootup(folder: Path, bundle_file: Path | None, dry_run: bool) -> None:
+    """Install Kubernetes, or finish or repair an installation."""
+    config = options.open_configuration(folder)
+    if dry_run:
+        with terminal_progress() as progress:
+            preview = preview_bootup(config, progress, bundle_file)
+        _print_preview(preview)
+        return
+
+    with terminal_progress() as progress:
+        plan = boot_up(config, progress, bundle_file)
+    version, size = plan.target.master.bundle.kubernetes_version, len(config.machines)
+    unchanged = " Nothing needed to change." if plan.is_empty else ""
+    click.echo(f"\nKubernetes {version} runs on {count_machines(size)}.{unchanged}")
+    if config.kubernetes.pod_network == "none":
+        click.echo("Its nodes stay NotReady until you install a pod network.")
+    _set_up_kubeconfig(config)
+    if not shutil.which("kubectl"):
+        click.echo(f"To get kubectl here: paictl cluster install-kubectl -p {folder}")
+    click.echo(f"Next: paictl service start -p {folder}")
+
+
+@cluster.command("k8s-clean")
+@options.config_path
+@click.option("-f", "--force", "erase_data", is_flag=True, help="Erase the services' data too.")
+@options.assume_yes
+def k8s_clean(folder: Path, erase_data: bool, assume_yes: bool) -> None:
+    """Take Kubernetes off the machines."""
+    config = options.open_configuration(folder)
+    with connect_all(machine.login for machine in config.machines) as fleet:
+        survey = take_survey(config, fleet)
+        if not survey.facts:
+            raise PaiError(*survey.problems)
+        stored = stored_data(config, {machine: fleet[machine.login] for machine in survey.facts})
+        listing = "".join(f"\n  {each}" for each in stored)
+
+        click.echo(
+            f"This ends every job and service on {count_machines(len(survey.facts))}, "
+            "and deletes all Kubernetes objects."
+        )
+        if names := ", ".join(machine.node_name for machine in strangers(survey)):
+            click.secho(f"The Kubernetes on {names} was not set up from this folder.", bold=True)
+        if erase_data and stored:
+            click.secho(f"It also erases, for good:{listing}", bold=True)
+        confirm("Go on?", assume_yes)
+
+        with terminal_progress() as progress:
+            clean(survey, fleet, progress, erase_bundle=erase_data)
+            for each in stored if erase_data else ():
+                with progress.step(f"Erase {each.folder} on {each.machine.node_name}"):
+                    erase_folder(fleet[each.machine.login], each.folder)
+    local_kubectl.forget_cluster(config)
+
+    click.echo("\nKubernetes is gone.")
+    if not erase_data:
+        bundle = f"the bundle's programs and images, in {INSTALL_ROOT} and {BLOBS}"
+        click.echo(f"Kept for the next k8s-bootup (-f erases these too):{listing}\n  {bundle}")
+
+
+@cluster.command("install-kubectl")
+@options.config_path
+@options.bundle_file
+@click.option(
+    "--to",
+    "destination",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where to put it.  [default: /usr/local/bin if writable, or else ~/.local/bin]",
+)
+def install_kubectl(folder: Path, bundle_file: Path | None, destination: Path | None) -> None:
+    """Install kubectl on this computer, set up for the cluster."""
+    config = options.open_configuration(folder)
+    with terminal_progress() as progress:
+        program = local_kubectl.install_kubectl(config, destination, progress, bundle_file)
+    click.echo(f"Installed {program}.")
+    with connect_all([config.master.login]) as fleet:
+        fetch_kubeconfig(fleet[config.master.login], config)
+    _set_up_kubeconfig(config)
+
+
+@cluster.command()
+@options.config_path
+@click.option("--json", "as_json", is_flag=True, help="For scripts.")
+def status(folder: Path, as_json: bool) -> None:
+    """Show each machine's state. Fails unless all are Ready."""
+    config = options.open_configuration(folder)
+    with connect_all(machine.login for machine in config.machines) as fleet:
+        statuses = list(machine_statuses(take_survey(config, fleet)))
+    if as_json:
+        click.echo(json.dumps([asdict(each) for each in statuses], indent=2))
+    else:
+        rows = ((s.name, s.address, ",".join(s.roles), s.state, s.version) for s in statuses)
+        print_table(("MACHINE", "ADDRESS", "ROLES", "STATE", "KUBERNETES"), rows)
+    if problems := [problem for each in statuses for problem in each.problems]:
+        raise PaiError(*problems)
+
+
+def _set_up_kubeconfig(config: Configuration) -> None:
+    try:
+        if not local_kubectl.remember_cluster(config):
+            switch = f"kubectl config use-context {context_name(config)}"
+            click.echo(f"kubectl still points at your other cluster. To switch: {switch}")
+    except PaiError as error:
+        print_warning(*error.problems)
+
+
+def _print_hardware(config: Configuration) -> None:
+    rows = []
+    for machine in config.machines:
+        has = machine.hardware
+        memory = f"{has.memory_mib / 1024:.0f} GiB" if has.memory_mib else "all"
+        gpus = f"{has.gpus.count} x {has.gpus.model}" if has.gpus else "none"
+        roles, cores = ",".join(machine.roles), has.cores or "all"
+        rows.append((machine.node_name, machine.address, roles, cores, memory, gpus, has.os))
+    print_table(("MACHINE", "ADDRESS", "ROLES", "CORES", "MEMORY", "GPUS", "OS"), rows)
+
+
+def _print_preview(preview: Mapping[str, Sequence[Intention]]) -> None:
+    for title, intentions in preview.items():
+        click.secho(f"\n{title}{'' if intentions else ': no change'}", bold=True)
+        for intention in intentions:
+            click.echo(
+                textwrap.fill(f"  would {intention.summary}", 100, subsequent_indent=" " * 8)
+            )
+            for line in intention.diff.splitlines():
+                click.secho(f"      {line}", fg=_DIFF_COLOURS.get(line[:1]))
+    click.echo("\nThis was a dry run: nothing was changed.")

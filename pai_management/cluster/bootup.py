@@ -1,0 +1,154 @@
+"""k8s-bootup: read every machine, decide what each lacks, and act."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from pai_formats.problems import PaiError
+from pai_management.bundle import obtain_bundle
+from pai_management.cluster.changes import Change
+from pai_management.cluster.joining import Invitation, join
+from pai_management.cluster.lock import cluster_lock
+from pai_management.cluster.preflight import run_preflight
+from pai_management.cluster.preflight.history import changed_setting
+from pai_management.cluster.steps.containerd import run_containerd
+from pai_management.cluster.steps.control_plane import start_control_plane
+from pai_management.cluster.steps.dns import install_dns
+from pai_management.cluster.steps.enrol import enrol
+from pai_management.cluster.steps.flannel import install_flannel
+from pai_management.cluster.steps.images import import_images
+from pai_management.cluster.steps.iptables import install_iptables
+from pai_management.cluster.steps.kernel import tune_kernel
+from pai_management.cluster.steps.kubectl import offer_kubectl
+from pai_management.cluster.steps.kubelet import run_kubelet
+from pai_management.cluster.steps.labels import label_nodes
+from pai_management.cluster.steps.network import connect_pods
+from pai_management.cluster.steps.programs import install_programs
+from pai_management.cluster.steps.proof import prove_network
+from pai_management.cluster.steps.readiness import await_nodes
+from pai_management.cluster.steps.swap import turn_swap_off
+from pai_management.cluster.survey import count_machines, take_survey
+from pai_management.cluster.target import Host, Target, has_joined
+from pai_management.config.model import Configuration
+from pai_management.progress import Progress
+from pai_management.remote import Fleet, connect_all, for_each
+from pai_management.remote.kubeconfig import fetch_kubeconfig
+
+# On all machines at once. Each worker then joins, as soon as the master is through.
+MACHINE_STEPS = (
+    enrol,
+    install_iptables,
+    turn_swap_off,
+    tune_kernel,
+    install_programs,
+    run_containerd,
+    import_images,
+    connect_pods,
+    run_kubelet,
+    start_control_plane,
+    offer_kubectl,
+)
+# Through the master, once all have joined.
+CLUSTER_STEPS = (label_nodes, install_flannel, await_nodes, install_dns, prove_network)
+
+# They share the dev-box's link, so more at once would only make each one slower.
+_MACHINES_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: Target
+    on_machines: Mapping[Host, Sequence[Change]]
+    joining: frozenset[Host]
+    on_cluster: Sequence[Change]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (any(self.on_machines.values()) or self.joining or self.on_cluster)
+
+
+def boot_up(config: Configuration, progress: Progress, bundle_file: Path | None = None) -> Plan:
+    """Returns what was done."""
+    with connect_all(machine.login for machine in config.machines) as fleet, ExitStack() as held:
+        try:
+            held.enter_context(cluster_lock(config, fleet, "k8s-bootup"))
+        except PaiError:
+            # If it is the master's login that failed, the other machines' faults are wanted too.
+            survey = take_survey(config, fleet)
+            if config.master in survey.unreachable:
+                run_preflight(survey, progress)
+            raise
+        plan = make_plan(examine(config, fleet, progress, bundle_file))
+        carry_out(plan, fleet, progress)
+        fetch_kubeconfig(fleet[config.master.login], config)
+    return plan
+
+
+def examine(
+    config: Configuration, fleet: Fleet, progress: Progress, bundle_file: Path | None = None
+) -> Target:
+    """Reads the machines and gets the bundle, or raises every reason not to go on."""
+    with progress.step(f"Check {count_machines(len(config.machines))}"):
+        survey = take_survey(config, fleet)
+        run_preflight(survey, progress)
+    architectures = sorted({facts.architecture for facts in survey.facts.values()})
+    bundles = {a: obtain_bundle(config, a, progress, file=bundle_file) for a in architectures}
+    target = Target(survey, bundles)
+
+    member, version = target.master.facts.membership, target.master.bundle.kubernetes_version
+    if member and member.kubernetes_version != version:
+        where = target.master.name
+        raise PaiError(changed_setting("Kubernetes", member.kubernetes_version, version, where))
+    return target
+
+
+def make_plan(target: Target) -> Plan:
+    return Plan(
+        target,
+        on_machines={
+            host: [change for step in MACHINE_STEPS for change in step(host)]
+            for host in target.hosts
+        },
+        joining=frozenset(host for host in target.hosts[1:] if not has_joined(host.facts)),
+        on_cluster=[change for step in CLUSTER_STEPS for change in step(target)],
+    )
+
+
+def carry_out(plan: Plan, fleet: Fleet, progress: Progress) -> None:
+    master = fleet[plan.target.master.machine.login]
+    invitation = Invitation(master)
+
+    def prepare(host: Host, title: str) -> None:
+        if changes := plan.on_machines[host]:
+            with progress.step(title):
+                for change in changes:
+                    change.apply(fleet[host.machine.login], progress)
+
+    def advance_master(host: Host) -> None:
+        try:
+            prepare(host, f"Prepare {host.name} and its control plane")
+            if plan.joining:
+                invitation.issue()
+        finally:
+            invitation.cancel_if_not_issued()
+
+    def advance_worker(host: Host) -> None:
+        prepare(host, f"Prepare {host.name}")
+        if host in plan.joining and (discovery := invitation.wait()):
+            with progress.step(f"Join {host.name}"):
+                join(host, discovery).apply(fleet[host.machine.login], progress)
+
+    def advance(host: Host) -> None:
+        (advance_master if host.machine.is_control_plane else advance_worker)(host)
+
+    try:
+        for_each(plan.target.hosts, advance, limit=_MACHINES_AT_ONCE)
+    except PaiError:
+        invitation.withdraw()
+        raise
+    invitation.withdraw()
+
+    for change in plan.on_cluster:
+        with progress.step(change.summary[0].upper() + change.summary[1:]):
+            change.apply(master, progress)

@@ -1,0 +1,129 @@
+"""kubeadm's configuration (v1beta4), built as data, and the script that runs it."""
+
+from collections.abc import Sequence
+
+import yaml
+
+from pai_management.cluster.managed_files import KUBEADM_UNFINISHED
+from pai_management.cluster.shell import script
+from pai_management.cluster.target import API_NAME, CLUSTER_DOMAIN, Host, Target
+from pai_management.machine_paths import API_PORT, CONTAINERD_SOCKET
+
+Document = dict[str, object]
+
+_API_VERSION = "kubeadm.k8s.io/v1beta4"
+_STAGING = "/run/paictl-kubeadm"
+
+
+def init_script(cluster: Target) -> str:
+    master = cluster.master
+    init = {
+        "apiVersion": _API_VERSION,
+        "kind": "InitConfiguration",
+        "localAPIEndpoint": {"advertiseAddress": master.machine.address, "bindPort": API_PORT},
+        "nodeRegistration": _registration(master),
+        # kubeadm insists on making a token. Each run that joins machines makes its own.
+        "bootstrapTokens": [{"ttl": "1m"}],
+        # The DNS step installs it, with a Corefile that suits these machines.
+        "skipPhases": ["addon/coredns"],
+        "timeouts": {"controlPlaneComponentHealthCheck": "2m", "kubeletHealthCheck": "1m"},
+    }
+    documents = [init, cluster_configuration(cluster), _kubelet(), _kube_proxy(cluster)]
+    return _script("init", master, documents)
+
+
+def join_script(host: Host, discovery: str) -> str:
+    """`discovery` is a kubeconfig with the cluster's certificate authority and a join token."""
+    join: Document = {
+        "apiVersion": _API_VERSION,
+        "kind": "JoinConfiguration",
+        "nodeRegistration": _registration(host),
+        "discovery": {"file": {"kubeConfigPath": f"{_STAGING}/discovery.yaml"}},
+        "timeouts": {"discovery": "30s", "kubeletHealthCheck": "1m", "tlsBootstrap": "2m"},
+    }
+    return _script("join", host, [join], discovery)
+
+
+def cluster_configuration(cluster: Target) -> Document:
+    kubernetes, bundle = cluster.config.kubernetes, cluster.master.bundle
+    # Routes are laid before a machine joins, so paictl hands out the subnets for its own networks.
+    allocate_subnets = "false" if cluster.routes_pods_itself else "true"
+    return {
+        "apiVersion": _API_VERSION,
+        "kind": "ClusterConfiguration",
+        "kubernetesVersion": f"v{bundle.kubernetes_version}",
+        "controlPlaneEndpoint": f"{API_NAME}:{API_PORT}",
+        "imageRepository": bundle.image_repository,
+        "networking": {
+            "podSubnet": str(kubernetes.pod_range),
+            "serviceSubnet": str(kubernetes.service_range),
+            "dnsDomain": CLUSTER_DOMAIN,
+        },
+        "etcd": {"local": {"imageTag": bundle.etcd_tag, "dataDir": kubernetes.etcd_data_path}},
+        "dns": {"imageTag": bundle.coredns_tag},
+        # Loopback is for reaching it through an SSH tunnel.
+        "apiServer": {"certSANs": [cluster.api_address, "127.0.0.1", "localhost"]},
+        "controllerManager": {
+            "extraArgs": [{"name": "allocate-node-cidrs", "value": allocate_subnets}]
+        },
+    }
+
+
+def _registration(host: Host) -> Document:
+    ignored = []
+    if host.facts.is_container:
+        # These would judge the container's host.
+        ignored += ["SystemVerification", "Swap"]
+    elif host.facts.cgroup_version == 1:
+        ignored += ["SystemVerification"]  # From 1.35 it refuses cgroup v1.
+    registration: Document = {
+        "name": host.name,
+        "criSocket": f"unix://{CONTAINERD_SOCKET}",
+        "imagePullPolicy": "Never",
+        "ignorePreflightErrors": ignored,
+        # Left alone, kubelet announces the address of the default route's link.
+        "kubeletExtraArgs": [{"name": "node-ip", "value": host.machine.address}],
+    }
+    if host.machine.takes_jobs:
+        registration["taints"] = []
+    return registration
+
+
+def _kubelet() -> Document:
+    return {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "cgroupDriver": "systemd",
+        "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
+        # One job's 15 GB image must not hold up every other job on the machine.
+        "serializeImagePulls": False,
+    }
+
+
+def _kube_proxy(cluster: Target) -> Document:
+    settings: Document = {
+        "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+        "kind": "KubeProxyConfiguration",
+        "mode": "iptables",
+    }
+    if any(host.facts.is_container for host in cluster.hosts):
+        # These limits are the host's to set; zero leaves them alone.
+        settings["conntrack"] = {
+            "maxPerCore": 0,
+            "tcpEstablishedTimeout": "0s",
+            "tcpCloseWaitTimeout": "0s",
+        }
+    return settings
+
+
+def _script(action: str, host: Host, documents: Sequence[object], discovery: str = "") -> str:
+    return script(
+        "kubeadm.sh",
+        action=action,
+        configuration=yaml.safe_dump_all(documents),
+        discovery=discovery,
+        staging=_STAGING,
+        unfinished=KUBEADM_UNFINISHED,
+        socket=CONTAINERD_SOCKET,
+        etcd_data=host.cluster.config.kubernetes.etcd_data_path,
+    )

@@ -1,0 +1,90 @@
+"""kubectl on the admin's own computer: the program, and this cluster's entry in its kubeconfig."""
+
+import os
+import platform
+import shutil
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.bundle import obtain_bundle
+from pai_management.cluster.read_facts import ARCHITECTURES
+from pai_management.config.model import Configuration
+from pai_management.local_files import write_atomically
+from pai_management.machine_paths import BIN
+from pai_management.progress import Progress
+from pai_management.remote.kubeconfig import context_name
+
+_SECTIONS = ("clusters", "users", "contexts")
+
+
+def install_kubectl(
+    config: Configuration, folder: Path | None, progress: Progress, bundle_file: Path | None
+) -> Path:
+    architecture = ARCHITECTURES.get(platform.machine())
+    if platform.system() != "Linux" or not architecture:
+        fix = f"Install kubectl yourself, and run it with --kubeconfig {config.kubeconfig}."
+        raise PaiError(Problem("The bundle's kubectl is for Linux on amd64 or arm64.", fix))
+    bundle = obtain_bundle(config, architecture, progress, file=bundle_file)
+    blob = next(file.blob for file in bundle.files if file.destination == f"{BIN}/kubectl")
+
+    system_wide = Path("/usr/local/bin")
+    folder = folder or (
+        system_wide if os.access(system_wide, os.W_OK) else Path.home() / ".local/bin"
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    staged = folder / ".kubectl.new"
+    shutil.copyfile(blob.path, staged)
+    staged.chmod(0o755)
+    return staged.replace(folder / "kubectl")
+
+
+def remember_cluster(config: Configuration) -> bool:
+    """Adds the cluster beside the admin's others. Returns whether kubectl now uses it."""
+    name, ours = context_name(config), yaml.safe_load(config.kubeconfig.read_bytes())
+    before = _read()
+    merged = _without(before, name)
+    for section in _SECTIONS:
+        merged[section] += ours[section]
+    merged["current-context"] = before.get("current-context") or name
+    if any(ours[section][0] not in (before.get(section) or []) for section in _SECTIONS):
+        write_atomically(_path(), yaml.safe_dump(merged))
+    return bool(merged["current-context"] == name)
+
+
+def forget_cluster(config: Configuration) -> None:
+    config.kubeconfig.unlink(missing_ok=True)
+    name, before = context_name(config), _read()
+    if any(entry.get("name") == name for entry in before.get("contexts") or []):
+        write_atomically(_path(), yaml.safe_dump(_without(before, name)))
+
+
+def _path() -> Path:
+    listed = os.environ.get("KUBECONFIG", "").split(os.pathsep)[0]
+    return Path(listed or Path.home() / ".kube/config").resolve()
+
+
+def _read() -> dict[str, Any]:
+    try:
+        contents = yaml.safe_load(_path().read_bytes()) or {}
+    except FileNotFoundError:
+        return {}
+    except yaml.YAMLError:
+        contents = None
+    if not isinstance(contents, dict):
+        fix = "Mend it or move it away, and run `paictl cluster install-kubectl`."
+        raise PaiError(
+            Problem("This is not a kubeconfig, so it was left alone.", fix, str(_path()))
+        )
+    return contents
+
+
+def _without(kubeconfig: dict[str, Any], name: str) -> dict[str, Any]:
+    rest = {"apiVersion": "v1", "kind": "Config"} | kubeconfig
+    for section in _SECTIONS:
+        rest[section] = [e for e in kubeconfig.get(section) or [] if e.get("name") != name]
+    if rest.get("current-context") == name:
+        del rest["current-context"]
+    return rest

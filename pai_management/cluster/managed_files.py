@@ -1,0 +1,43 @@
+"""The files and systemd units that k8s-bootup writes. Facts watch them; k8s-clean removes them."""
+
+from pai_management.machine_paths import CNI_SETTINGS, SETTINGS, STATE
+
+CONTAINERD_UNIT = "paictl-containerd.service"
+NETWORK_UNIT = "paictl-network.service"
+KUBELET_UNIT = "kubelet.service"
+UNITS = (KUBELET_UNIT, CONTAINERD_UNIT, NETWORK_UNIT)
+
+MODULES = "/etc/modules-load.d/paictl.conf"
+SYSCTLS = "/etc/sysctl.d/99-zz-paictl.conf"  # After 99-sysctl.conf, which hardening guides edit.
+FIREWALLD_ZONE = "/etc/firewalld/zones/paictl.xml"
+NETWORK_MANAGER = "/etc/NetworkManager/conf.d/paictl.conf"
+CONTAINERD_SETTINGS = f"{SETTINGS}/containerd.toml"
+PROXY = f"{SETTINGS}/proxy.env"
+KUBELET_SETTINGS = f"{SETTINGS}/kubelet.d/50-paictl.conf"
+NETWORK_SCRIPT = f"{SETTINGS}/network.sh"
+NETWORK_SETTINGS = f"{SETTINGS}/network.env"
+PEERS = f"{SETTINGS}/peers"
+CNI_NETWORK = f"{CNI_SETTINGS}/10-paictl.conflist"
+
+APPLIED = f"{STATE}/applied"
+KUBEADM_UNFINISHED = f"{STATE}/kubeadm-unfinished"
+
+
+def unit_file(unit: str) -> str:
+    return f"/etc/systemd/system/{unit}"
+
+
+FILES = (
+    *map(unit_file, UNITS),
+    MODULES,
+    SYSCTLS,
+    FIREWALLD_ZONE,
+    NETWORK_MANAGER,
+    CONTAINERD_SETTINGS,
+    PROXY,
+    KUBELET_SETTINGS,
+    NETWORK_SCRIPT,
+    NETWORK_SETTINGS,
+    PEERS,
+    CNI_NETWORK,
+)

@@ -1,0 +1,59 @@
+# shellcheck shell=sh disable=SC2154
+# Prints all that paictl needs to know of a machine, and changes nothing.
+# The caller sets $state, $settings, $etcd_data, $watched_files, $watched_units and $list_nodes.
+set +e
+exec 2>/dev/null
+section() { printf '\n@@ %s\n' "$1"; }
+
+section hostname; uname -n
+section architecture; uname -m
+section os; cat /etc/os-release
+section machine-id; cat /etc/machine-id
+section product-uuid; cat /sys/class/dmi/id/product_uuid
+section container; systemd-detect-virt --container
+section uid-map; cat /proc/self/uid_map
+section cgroup; stat -f -c %T /sys/fs/cgroup
+section cores; getconf _NPROCESSORS_ONLN
+section memory; grep MemTotal /proc/meminfo
+section disk; df -Pk /var/lib | tail -n 1
+section nvidia; timeout 10 nvidia-smi --query-gpu=name --format=csv,noheader || echo failed
+section pci; grep -h -e PCI_CLASS -e PCI_ID /sys/bus/pci/devices/*/uevent
+
+section addresses; ip -o -4 address show
+section links; ip -o link show
+section routes; ip -4 route show
+section listeners; ss -Hlntup
+section resolvers; cat /etc/resolv.conf
+section resolved-resolvers; cat /run/systemd/resolve/resolv.conf
+section ufw; grep '^ENABLED=yes' /etc/ufw/ufw.conf
+section sysctls; grep -H . /proc/sys/net/ipv4/ip_forward /proc/sys/net/bridge/bridge-nf-call-iptables
+
+section swaps; tail -n +2 /proc/swaps
+section fstab; cat /etc/fstab
+
+section programs
+for program in ip ss bridge iptables tar gzip awk flock apt-get dnf; do
+    command -v "$program" >/dev/null && echo "$program"
+done
+
+section paths
+for path in /run/systemd/system /etc/NetworkManager/conf.d "$etcd_data/member" \
+    /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*.yaml "$state/kubeadm-unfinished" \
+    /etc/systemd/system/kubelet.service /usr/lib/systemd/system/kubelet.service \
+    /etc/systemd/system/kubelet.service.d /etc/rancher/k3s /etc/rancher/rke2 /var/snap/microk8s; do
+    [ -e "$path" ] && echo "$path"
+done
+
+# shellcheck disable=SC2086
+{
+    section files; sha256sum $watched_files
+    section units; systemctl show --property=Id,ActiveState,UnitFileState $watched_units
+}
+section applied; cd "$state/applied" && grep -H . -- *
+section membership; cat "$settings/membership.json"
+
+if [ -n "$list_nodes" ]; then
+    section nodes
+    eval "$list_nodes" || echo unanswered
+fi
+section clock; date +%s

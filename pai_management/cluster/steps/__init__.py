@@ -1,0 +1,1 @@
+"""One file per step. Each is a pure function from what is wanted and seen to changes."""

@@ -1,0 +1,122 @@
+"""The cluster that k8s-bootup aims at, worked out from the configuration and the facts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import IPv4Network
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.bundle import Bundle
+from pai_management.cluster.facts import KUBELET_KUBECONFIG, Facts
+from pai_management.cluster.managed_files import KUBEADM_UNFINISHED
+from pai_management.cluster.survey import Survey
+from pai_management.config.model import Configuration, Machine
+
+# A name and not an address, so that masters can be added or replaced later.
+API_NAME = "control-plane.pai.internal"
+CLUSTER_DOMAIN = "cluster.local"
+
+VXLAN_LINK = "pai-vxlan"
+VXLAN_PORT = 8472
+BRIDGE_LINK = "cni0"
+CLUSTER_LINKS = (BRIDGE_LINK, VXLAN_LINK, "flannel.1")
+ROUTE_PROTOCOL = "112"  # Marks our routes; the number is unassigned.
+
+_VXLAN_OVERHEAD = 50
+
+
+@dataclass(frozen=True)
+class Target:
+    survey: Survey
+    bundles: Mapping[str, Bundle]
+    """By architecture."""
+
+    @property
+    def config(self) -> Configuration:
+        return self.survey.config
+
+    @cached_property
+    def hosts(self) -> tuple["Host", ...]:
+        """The master comes first, since every other machine waits for it."""
+        subnets = assign_pod_subnets(self.survey)
+        hosts = (
+            Host(self, machine, facts, self.bundles[facts.architecture], subnets[machine])
+            for machine, facts in self.survey.facts.items()
+        )
+        return tuple(sorted(hosts, key=lambda host: not host.machine.is_control_plane))
+
+    @property
+    def master(self) -> "Host":
+        return self.hosts[0]
+
+    @property
+    def api_address(self) -> str:
+        return self.config.kubernetes.api_address or self.master.machine.address
+
+    @property
+    def routes_pods_itself(self) -> bool:
+        return self.config.kubernetes.pod_network in ("vxlan", "host-gw")
+
+    @cached_property
+    def peers(self) -> str:
+        """One line per machine: its address and its pods' subnet."""
+        return "".join(sorted(f"{h.machine.address} {h.pod_subnet}\n" for h in self.hosts))
+
+    @cached_property
+    def pod_mtu(self) -> int:
+        """The narrowest link decides, because a pod may talk to any machine."""
+        narrowest = min(host.facts.link_mtus[host.link] for host in self.hosts)
+        tunnelled = self.config.kubernetes.pod_network == "vxlan"
+        return narrowest - _VXLAN_OVERHEAD if tunnelled else narrowest
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Host:
+    """One machine of the target: all that a step needs in order to decide."""
+
+    cluster: Target
+    machine: Machine
+    facts: Facts
+    bundle: Bundle
+    pod_subnet: IPv4Network
+
+    @property
+    def name(self) -> str:
+        return self.machine.node_name
+
+    @property
+    def link(self) -> str:
+        address = self.facts.link_of(self.machine.address)
+        assert address, "preflight refuses a machine that lacks its address"
+        return address.link
+
+
+def has_joined(facts: Facts) -> bool:
+    return KUBELET_KUBECONFIG in facts.paths and KUBEADM_UNFINISHED not in facts.paths
+
+
+def assign_pod_subnets(survey: Survey) -> dict[Machine, IPv4Network]:
+    """A machine keeps its subnet for life, however the list is reordered or grown."""
+    assigned = {
+        machine: IPv4Network(facts.membership.pod_subnet)
+        for machine, facts in survey.facts.items()
+        if facts.membership
+    }
+    nodes = survey.nodes or {}
+    for machine in survey.facts.keys() - assigned.keys():
+        # A reinstalled machine: its node remembers the subnet, and Kubernetes allows no other.
+        if (node := nodes.get(machine.node_name)) and node.pod_subnet:
+            assigned[machine] = IPv4Network(node.pod_subnet)
+
+    taken = {*map(str, assigned.values()), *(node.pod_subnet for node in nodes.values())}
+    pod_range = survey.config.kubernetes.pod_range
+    free = (subnet for subnet in pod_range.subnets(new_prefix=24) if str(subnet) not in taken)
+    for machine in survey.facts:
+        if machine in assigned:
+            continue
+        if (subnet := next(free, None)) is None:
+            cause = f"The pod range {pod_range} has no /24 left for this machine."
+            fix = "Delete the nodes that are gone for good, with `kubectl delete node`."
+            raise PaiError(Problem(cause, fix, machine.node_name))
+        assigned[machine] = subnet
+    return assigned
