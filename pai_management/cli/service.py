@@ -1,19 +1,31 @@
-"""`paictl service`. The library is imported inside the commands, so that `--help` is instant."""
+"""`paictl service`."""
 
 import dataclasses
 import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from pai_management.cli import options
-
-if TYPE_CHECKING:
-    from pai_management.config import Configuration
-    from pai_management.services import Catalog, Selection
+from pai_management.cli.output import confirm, print_table, terminal_progress
+from pai_management.config import Configuration, admin_password_location
+from pai_management.services import (
+    Catalog,
+    Selection,
+    load_catalog,
+    open_cluster,
+    plan_deletion,
+    portal_url,
+    preview_services,
+    read_logs,
+    read_status,
+    select,
+    start_services,
+    stop_services,
+)
 
 NAME_FLAGS = ("-n", "--service-name", "--service-list")
 SKIP_FLAGS = ("-k", "--skip-service-list")
@@ -42,8 +54,6 @@ def chosen_services(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(*SKIP_FLAGS, "skipped", multiple=True, metavar="NAME...", help="All but these.")
     @functools.wraps(command)
     def load(folder: Path, names: tuple[str, ...], skipped: tuple[str, ...], **rest: Any) -> None:
-        from pai_management.services import load_catalog, select
-
         config = options.open_configuration(folder)
         catalog = load_catalog(config.folder)
         command(config, catalog, select(catalog, names, skipped), **rest)
@@ -63,28 +73,21 @@ service.command_class = ListingCommand
 @chosen_services
 @options.bundle_file
 def start(
-    config: "Configuration", catalog: "Catalog", selection: "Selection", bundle_file: Path | None
+    config: Configuration, catalog: Catalog, selection: Selection, bundle_file: Path | None
 ) -> None:
     """Start services after their prerequisites, and wait until they are ready."""
-    from pai_management.cli.output import terminal_progress
-    from pai_management.config import admin_password_location
-    from pai_management.services import open_cluster, portal_url, start_services
-
     with terminal_progress() as progress, open_cluster(config) as cluster:
         ready = start_services(cluster, catalog, selection, progress, bundle_file=bundle_file)
     if "webportal" in ready:
         admin = config.services.sections["rest-server"]["default-pai-admin-username"]
         click.echo(f"\nThe portal is at {portal_url(config, through_gateway='pylon' in ready)}")
-        click.echo(f"Sign in as {admin}. The password is in {admin_password_location(config)}.")
+        click.echo(f"Sign in as {admin}. The password is {admin_password_location(config)}.")
 
 
 @service.command()
 @chosen_services
-def stop(config: "Configuration", catalog: "Catalog", selection: "Selection") -> None:
+def stop(config: Configuration, catalog: Catalog, selection: Selection) -> None:
     """Stop services and what needs them. Their data is kept."""
-    from pai_management.cli.output import terminal_progress
-    from pai_management.services import open_cluster, stop_services
-
     with terminal_progress() as progress, open_cluster(config) as cluster:
         stop_services(cluster, catalog, selection, progress)
 
@@ -92,13 +95,8 @@ def stop(config: "Configuration", catalog: "Catalog", selection: "Selection") ->
 @service.command()
 @chosen_services
 @options.assume_yes
-def delete(
-    config: "Configuration", catalog: "Catalog", selection: "Selection", assume_yes: bool
-) -> None:
+def delete(config: Configuration, catalog: Catalog, selection: Selection, assume_yes: bool) -> None:
     """Remove services and erase their data. Asks first if there is any."""
-    from pai_management.cli.output import confirm, terminal_progress
-    from pai_management.services import open_cluster, plan_deletion
-
     with open_cluster(config) as cluster:
         deletion = plan_deletion(cluster, catalog, selection)
         for note in deletion.plan.notes:
@@ -117,12 +115,9 @@ def delete(
 @chosen_services
 @options.bundle_file
 def refresh(
-    config: "Configuration", catalog: "Catalog", selection: "Selection", bundle_file: Path | None
+    config: Configuration, catalog: Catalog, selection: Selection, bundle_file: Path | None
 ) -> None:
     """Apply a changed configuration to the services that are running."""
-    from pai_management.cli.output import terminal_progress
-    from pai_management.services import open_cluster, start_services
-
     with terminal_progress() as progress, open_cluster(config) as cluster:
         start_services(
             cluster, catalog, selection, progress, bundle_file=bundle_file, only_running=True
@@ -132,13 +127,8 @@ def refresh(
 @service.command()
 @chosen_services
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-def status(
-    config: "Configuration", catalog: "Catalog", selection: "Selection", as_json: bool
-) -> None:
+def status(config: Configuration, catalog: Catalog, selection: Selection, as_json: bool) -> None:
     """Show what each service is doing."""
-    from pai_management.cli.output import print_table
-    from pai_management.services import open_cluster, read_status
-
     with open_cluster(config) as cluster:
         found = read_status(cluster.api, selection.services(catalog))
     if as_json:
@@ -159,9 +149,6 @@ def status(
 )
 def list_services(folder: Path | None) -> None:
     """List the services, in the order in which they start."""
-    from pai_management.cli.output import print_table
-    from pai_management.services import load_catalog
-
     rows = (
         (name, ", ".join(entry.declared.prerequisite), entry.declared.description)
         for name, entry in load_catalog(folder).items()
@@ -181,11 +168,9 @@ def list_services(folder: Path | None) -> None:
     help="How many of each container's last lines to print.",
 )
 def logs(
-    config: "Configuration", catalog: "Catalog", selection: "Selection", follow: bool, tail: int
+    config: Configuration, catalog: Catalog, selection: Selection, follow: bool, tail: int
 ) -> None:
     """Print the services' logs."""
-    from pai_management.services import open_cluster, read_logs
-
     with open_cluster(config) as cluster:
         for line in read_logs(cluster.api, selection.services(catalog), tail, follow):
             click.echo(line)
@@ -193,8 +178,6 @@ def logs(
 
 @service.command()
 @chosen_services
-def render(config: "Configuration", catalog: "Catalog", selection: "Selection") -> None:
+def render(config: Configuration, catalog: Catalog, selection: Selection) -> None:
     """Print the services' manifests, with secrets hidden. Needs no cluster."""
-    from pai_management.services import preview_services
-
     click.echo(preview_services(selection.services(catalog), config), nl=False)

@@ -9,7 +9,7 @@ import yaml
 
 from pai_formats.problems import PaiError, Problem
 from pai_management import machine_paths
-from pai_management.config import Configuration, Secrets, admin_password_location
+from pai_management.config import Certificate, Configuration, Secrets, admin_password_location
 from pai_management.services.catalog import BUILT_IN, Service
 from pai_management.services.templates import Templates
 
@@ -24,19 +24,24 @@ CONTROL_PLANE_TAINT = {"key": "node-role.kubernetes.io/control-plane", "operator
 
 
 def render_service(
-    service: Service, config: Configuration, secrets: Secrets, images: Mapping[str, str]
+    service: Service,
+    config: Configuration,
+    secrets: Secrets,
+    certificate: Certificate | None,
+    images: Mapping[str, str],
 ) -> list[Manifest]:
     variables = {
         "name": service.name,
         "settings": config.services.sections.get(service.name, {}),
-        "sections": config.services.sections,
-        "cluster_id": config.services.cluster_id,
+        "platform": config.services.platform,
         "master": config.platform_master.address,
         "service_range": config.kubernetes.service_range,
         "data_folder": service.data_folder(config),
         "job_runtime": machine_paths.JOB_RUNTIME,
         "images": {name: images[name] for name in service.declared.images},
         "secrets": secrets,
+        "certificate": certificate,
+        "oidc_client_secret": config.services.typed_secrets.oidc_client_secret,
         "derive_secret": lambda purpose: _derive_secret(secrets, purpose),
         "admin_password_location": admin_password_location(config),
     }
@@ -50,10 +55,12 @@ def render_service(
 
 def preview_services(services: Iterable[Service], config: Configuration) -> str:
     """What would be applied, but for secrets and image tags, so it needs no cluster or bundle."""
+    secrets = Secrets(HIDDEN, HIDDEN, HIDDEN)
+    certificate = Certificate(HIDDEN, HIDDEN) if config.services.tls else None
     manifests = []
     for service in services:
         images = {name: f"({name}, from the bundle)" for name in service.declared.images}
-        manifests += render_service(service, config, Secrets(HIDDEN, HIDDEN, HIDDEN), images)
+        manifests += render_service(service, config, secrets, certificate, images)
     for secret in (manifest for manifest in manifests if manifest["kind"] == "Secret"):
         secret["data"] = dict.fromkeys(secret["data"], HIDDEN)
     return yaml.dump_all(manifests, Dumper=_ReadableDumper, sort_keys=False, allow_unicode=True)

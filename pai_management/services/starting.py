@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
-from pai_management.config import Secrets, resolve_secrets
+from pai_management.config import Secrets, resolve_certificate, resolve_secrets
 from pai_management.progress import Progress
 from pai_management.remote import for_each
 from pai_management.services.access import Cluster
@@ -59,9 +59,12 @@ class _Start:
         self._records = records
         self._images = ImageDelivery(cluster, services, bundle_file, progress)
         secrets = resolve_secrets(cluster.config, _stored_secrets(cluster.api), progress)
+        certificate = resolve_certificate(cluster.config, progress)
         rendered = for_each(
             services,
-            lambda s: render_service(s, cluster.config, secrets, self._images.references(s)),
+            lambda s: render_service(
+                s, cluster.config, secrets, certificate, self._images.references(s)
+            ),
         )
         self._manifests = {s.name: found for s, found in zip(services, rendered, strict=True)}
         self._abandoned = threading.Event()

@@ -1,4 +1,4 @@
-description: Runs a small job every 30 minutes, and checks its output.
+description: Runs a small job through the REST API at intervals, and checks its output.
 prerequisite: [rest-server]
 template-list: [end-to-end-test.yaml.j2]
 images: [platform]
