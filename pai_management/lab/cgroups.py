@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.lab.model import HOME
+from pai_management.lab.programs import wait_until
 
 _LEDGER = HOME / "cgroups"
 # Where LXC's monitor steps aside to. Each `reboot` of a machine starts from there, one level down.
@@ -72,11 +73,13 @@ def _noted_and_nested() -> set[Path]:
 
 
 def _remove_tree(group: Path) -> None:
-    for folder, _, _ in os.walk(group, topdown=False):
-        try:
-            Path(folder).rmdir()
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            cause = f"Could not remove this cgroup: {error.strerror}."
-            raise PaiError(Problem(cause, "Run the command again.", where=folder)) from error
+    def try_to_remove() -> bool:
+        for folder, _, _ in os.walk(group, topdown=False):
+            with suppress(OSError):
+                Path(folder).rmdir()
+        return not group.exists()
+
+    # A killed process holds its cgroup until the kernel has finished with it.
+    if not wait_until(try_to_remove, 30):
+        fix = "Run `paictl lab down` again once the processes in it have ended."
+        raise PaiError(Problem("This cgroup is still in use.", fix, where=str(group)))

@@ -12,7 +12,7 @@ from pai_management.lab.model import DEBIAN_SUITES, DEFAULT_OS, MAX_MACHINES, La
 from pai_management.progress import Progress
 
 DEFAULT_MACHINES = 3
-_DEBIAN_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+")
+_DEBIAN_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]")
 
 
 def up(

@@ -1,6 +1,6 @@
 """What the lab needs of the host: some programs, and a range of user ids."""
 
-import fcntl
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,7 +73,7 @@ def overlaps_our_ids(line: str) -> bool:
 def _editing(file: Path) -> Iterator[list[str]]:
     """Not usermod, which takes no range from a user who has processes, as root always has."""
     with _ACCOUNTS_LOCK.open("a") as lock:
-        fcntl.lockf(lock, fcntl.LOCK_EX)
+        os.lockf(lock.fileno(), os.F_LOCK, 0)
         before = file.read_text().splitlines() if file.exists() else []
         lines = before.copy()
         yield lines

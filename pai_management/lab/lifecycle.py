@@ -1,6 +1,5 @@
 """What is done to the lab as root: up, down, and a machine's power switch."""
 
-import fcntl
 import os
 import secrets
 import shutil
@@ -102,8 +101,8 @@ def _remove_everything() -> None:
     """Relies on no record of the lab, since a crash may have come at any point."""
     model.RECORD.unlink(missing_ok=True)
     end_processes(is_forwarder)
-    every_os = [model.DEFAULT_OS] * model.MAX_MACHINES
-    for machine in model.plan_lab(model.RANGES[0], every_os, ()).machines:
+    largest = model.plan_lab(model.RANGES[0], [model.DEFAULT_OS] * model.MAX_MACHINES, ())
+    for machine in largest.machines:
         container.stop(machine)
     cgroups.remove_pivot_cgroups()
     network.remove_network()
@@ -129,10 +128,10 @@ def _only_one_command(progress: Progress) -> Iterator[None]:
     model.CACHE.mkdir(parents=True, exist_ok=True)
     with (model.CACHE / "lock").open("w") as lock:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            os.lockf(lock.fileno(), os.F_TLOCK, 0)
         except BlockingIOError:
             with progress.step("Wait for another `paictl lab` command"):
-                fcntl.flock(lock, fcntl.LOCK_EX)
+                os.lockf(lock.fileno(), os.F_LOCK, 0)
         try:
             yield
         finally:

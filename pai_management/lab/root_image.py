@@ -54,12 +54,17 @@ def image_path(os_name: str, packages: Sequence[str]) -> Path:
 
 
 def debian_mirror(apt_sources: str) -> str:
-    """The first of apt's `URI RELEASE` lines that is Debian's archive, else the public one."""
+    """The first of apt's `URI RELEASE COMPONENT` lines that is Debian's, else the public one."""
     for line in apt_sources.splitlines():
-        uri, _, release = line.partition(" ")
-        if release in _DEBIAN_RELEASES and "debian" in uri.rstrip("/").rpartition("/")[2]:
-            return uri
+        match line.split():
+            case [uri, release, "main"] if release in _DEBIAN_RELEASES and _is_named_debian(uri):
+                return uri
     return _PUBLIC_MIRROR
+
+
+def _is_named_debian(uri: str) -> bool:
+    """Other makers' repositories use Debian's release names too."""
+    return "debian" in uri.rstrip("/").rpartition("/")[2]
 
 
 def _build(suite: str, packages: Sequence[str], image: Path) -> None:
@@ -69,8 +74,8 @@ def _build(suite: str, packages: Sequence[str], image: Path) -> None:
     options = scratch / "apt.conf"
     options.touch(mode=0o600)  # A proxy's address may hold a password.
     options.write_text(_host_download_options())
-    listing = ("indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)")
-    mirror = debian_mirror(attempt("apt-get", *listing).stdout)
+    listing = ("--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)")
+    mirror = debian_mirror(attempt("apt-get", "indextargets", *listing).stdout)
     run(
         # However this process ends, the build's processes and mounts end with it.
         *("setpriv", "--pdeathsig", "KILL", "unshare", "--pid", "--kill-child", "--mount-proc"),
