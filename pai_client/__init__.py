@@ -1,1 +1,35 @@
-"""The researcher's `pai` command and Python SDK."""
+"""The Python SDK of a paictl cluster, and the researcher's `pai` command."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pai_client.client import Client
+    from pai_client.logins import connect
+    from pai_client.records import JobStatus, JobSummary, Submission, TaskStatus, Usage
+    from pai_client.transport import RefusedError, UnavailableError
+    from pai_formats.problems import PaiError, Problem
+
+__all__ = [
+    "Client",
+    "JobStatus",
+    "JobSummary",
+    "PaiError",
+    "Problem",
+    "RefusedError",
+    "Submission",
+    "TaskStatus",
+    "UnavailableError",
+    "Usage",
+    "connect",
+]
+
+_MODULES = ("pai_client.client", "pai_client.logins", "pai_client.records", "pai_client.transport")
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, so that `pai --help` and `paictl --help` load no HTTP library."""
+    for module in map(import_module, _MODULES if name in __all__ else ()):
+        if hasattr(module, name):
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

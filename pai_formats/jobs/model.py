@@ -14,7 +14,10 @@ from pai_formats.problems import Problem
 MAX_FILE_BYTES = 1_000_000
 MAX_TASKS = 10_000
 MAX_CODE_BYTES = 95 * 2**20
+MAX_UNPACKED_CODE_BYTES = 2**30
+MAX_CODE_FILES = 100_000
 DEFAULT_PRIORITY = 50
+PRIORITY_CLASSES = {"crit": 10, "prod": 30, "test": DEFAULT_PRIORITY, "oppo": 90}
 HIDDEN = "******"
 SECRET_MARK = re.compile(r"<% \$secrets\.([^\s%]+) %>")
 

@@ -5,7 +5,7 @@ from pai_formats.jobs import common, v2_schema
 from pai_formats.jobs.findings import Findings
 from pai_formats.jobs.hiding import hide_secrets
 from pai_formats.jobs.model import (
-    DEFAULT_PRIORITY,
+    PRIORITY_CLASSES,
     Job,
     JobSecrets,
     ParsedJob,
@@ -18,7 +18,6 @@ from pai_formats.jobs.references import References
 from pai_formats.jobs.scripts import ScriptWriter, warn_of_unknown_roles
 from pai_formats.jobs.v2_schema import PLUGINS
 
-_PRIORITIES = {"crit": 10, "prod": 30, "test": DEFAULT_PRIORITY, "oppo": 90}
 _INSTEAD_OF_PLUGIN = {
     "ssh": "Tasks get no SSH server. If they must reach each other by SSH, start one in them.",
     "git": "Run `git clone` in the commands, or upload the code with `pai job submit --code DIR`.",
@@ -53,7 +52,7 @@ def parse_v2(document: Document, text: str) -> ParsedJob:
         roles=tuple(roles),
         virtual_cluster=file.defaults.virtualCluster or "default",
         pool=options.pool or None,
-        priority=options.priority or _PRIORITIES[file.extras.hivedScheduler.jobPriorityClass],
+        priority=options.priority or PRIORITY_CLASSES[file.extras.hivedScheduler.jobPriorityClass],
         gang=file.extras.gangAllocation,
         retries=file.jobRetryCount,
         time_limit_seconds=options.timeLimit,

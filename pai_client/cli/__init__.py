@@ -1,0 +1,1 @@
+"""The `pai` command, and the pieces of it that `paictl` shares."""

@@ -1,0 +1,79 @@
+"""Following one task's output through retries of the job and restarts of the server."""
+
+import codecs
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import httpx
+
+from pai_client.patience import Patience
+from pai_client.records import JobStatus, TaskStatus
+from pai_client.transport import Transport, UnavailableError
+
+logger = logging.getLogger("pai_client")
+
+
+@dataclass
+class _Place:
+    """A byte in the log of one run of a task."""
+
+    role: str
+    index: int
+    attempt: int
+    retry: int = 0
+    offset: int = 0
+
+
+def follow(
+    transport: Transport,
+    path: str,
+    status: JobStatus,
+    task: TaskStatus,
+    look: Callable[[], JobStatus],
+) -> Iterator[str]:
+    """Yields each byte once, from the start of the task's latest run to the end of the job."""
+    place = _Place(task.role, task.index, status.attempt, task.retries)
+    position = status.tasks.index(task)
+    # A piece may end inside a character.
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    patience = Patience()
+    while True:
+        with patience.through_outage():
+            # The status is older than the read, so a run that it calls over is read whole.
+            for piece in _read_on(transport, path, place):
+                patience.saw_progress()
+                yield decoder.decode(piece)
+            if later := _next_run(place, status, status.tasks[position]):
+                logger.warning("Task %s-%d runs again.", place.role, place.index)
+                place = later
+                continue
+            if status.has_ended:
+                yield decoder.decode(b"", final=True)
+                return
+            status = look()
+            if status.has_ended:
+                continue
+        patience.pause()
+
+
+def _read_on(transport: Transport, path: str, place: _Place) -> Iterator[bytes]:
+    while True:
+        try:
+            with transport.open("GET", path, params={**vars(place), "follow": True}) as response:
+                for piece in response.iter_bytes():
+                    place.offset += len(piece)
+                    yield piece
+            return
+        except UnavailableError as error:
+            # A quiet task looks just like a dead connection. A new connection tells them apart.
+            if not isinstance(error.__cause__, httpx.ReadTimeout):
+                raise
+
+
+def _next_run(place: _Place, status: JobStatus, task: TaskStatus) -> _Place | None:
+    if status.attempt > place.attempt:
+        return _Place(place.role, place.index, place.attempt + 1)
+    if task.retries > place.retry:
+        return _Place(place.role, place.index, place.attempt, place.retry + 1)
+    return None

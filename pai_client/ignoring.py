@@ -1,0 +1,77 @@
+"""Which files of a folder are code: all but what .gitignore and .paiignore leave out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from pai_formats.documents import read_text
+from pai_formats.problems import PaiError, Problem
+
+_IGNORE_FILES = (".gitignore", ".paiignore")
+_NEVER_CODE = {".git", "__pycache__"}
+
+
+@dataclass(frozen=True)
+class _Rules:
+    folder: Path
+    spec: GitIgnoreSpec
+
+    def verdict(self, path: Path, is_folder: bool) -> bool | None:
+        """True to leave it out, False to keep it, None if no rule speaks of it."""
+        name = path.relative_to(self.folder).as_posix()
+        return self.spec.check_file(name + "/" if is_folder else name).include
+
+
+def code_paths(folder: Path) -> Iterator[Path]:
+    """Files, links and folders in a fixed order, each folder before its contents."""
+    return _walk(folder, _inherited_rules(folder))
+
+
+def _walk(folder: Path, inherited: list[_Rules]) -> Iterator[Path]:
+    rules = inherited + _rules_in(folder, *_IGNORE_FILES)
+    for path in sorted(folder.iterdir()):
+        is_folder = path.is_dir() and not path.is_symlink()
+        if path.name in _NEVER_CODE or _is_ignored(path, is_folder, rules):
+            continue
+        if is_folder and not _is_environment(path):
+            yield path
+            yield from _walk(path, rules)
+        elif path.is_symlink() or path.is_file():
+            yield path
+
+
+def _is_ignored(path: Path, is_folder: bool, rules: list[_Rules]) -> bool:
+    """As in git, the nearest file that speaks of the path decides."""
+    verdicts = (rule.verdict(path, is_folder) for rule in reversed(rules))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _is_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").is_file() or (folder / "conda-meta").is_dir()
+
+
+def _inherited_rules(folder: Path) -> list[_Rules]:
+    """From the repository's root down: its rules are what keep a `.env` at home."""
+    above = [folder, *folder.parents]
+    root = next((parent for parent in above if (parent / ".git").exists()), None)
+    if root is None:
+        return []
+    rules = _rules_in(root, ".git/info/exclude")
+    for parent in reversed(above[1 : above.index(root) + 1]):
+        rules += _rules_in(parent, *_IGNORE_FILES)
+    # Whoever runs from an ignored folder wants its files all the same.
+    return [rule for rule in rules if rule.folder == folder or not rule.verdict(folder, True)]
+
+
+def _rules_in(folder: Path, *names: str) -> list[_Rules]:
+    files = [folder / name for name in names if (folder / name).is_file()]
+    return [_Rules(folder, _read_spec(file)) for file in files]
+
+
+def _read_spec(file: Path) -> GitIgnoreSpec:
+    try:
+        return GitIgnoreSpec.from_lines(read_text(file).splitlines())
+    except ValueError as error:
+        raise PaiError(Problem(f"{error}.", "Correct or remove that line.", str(file))) from None

@@ -1,0 +1,43 @@
+"""Waiting: for a job to move on, and for a server that went away to come back."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pai_client.transport import UnavailableError
+
+logger = logging.getLogger("pai_client")
+
+LONGEST_OUTAGE_SECONDS = 900
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 3.0
+
+
+class Patience:
+    def __init__(self) -> None:
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._away_since: float | None = None
+
+    def pause(self) -> None:
+        """A little longer each time."""
+        time.sleep(self._pause)
+        self._pause = min(self._pause * 1.2, _LONGEST_PAUSE_SECONDS)
+
+    def saw_progress(self) -> None:
+        self._pause = _FIRST_PAUSE_SECONDS
+        self._away_since = None
+
+    @contextmanager
+    def through_outage(self) -> Iterator[None]:
+        """Swallows the server's absence, until it has lasted too long."""
+        try:
+            yield
+        except UnavailableError as error:
+            if self._away_since is None:
+                self._away_since = time.monotonic()
+                logger.warning("%s Trying again.", error)
+            if time.monotonic() - self._away_since > LONGEST_OUTAGE_SECONDS:
+                raise
+        else:
+            self._away_since = None
