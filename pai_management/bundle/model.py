@@ -1,10 +1,13 @@
 """A bundle: every program and image that the machines need, addressed by content."""
 
+import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pai_management.config.model import BundleSource
+
+ARCHITECTURES = ("amd64", "arm64")
 
 
 @dataclass(frozen=True)
@@ -65,3 +68,8 @@ class Bundle:
         blobs = [file.blob for file in self.files]
         blobs += [blob for image in self.images.values() for blob in image.blobs]
         return list(dict.fromkeys(blobs))
+
+
+def host_architecture() -> str:
+    machine = platform.machine().lower()
+    return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)

@@ -1,0 +1,138 @@
+"""From a configuration to its bundle. Work whose result is in the cache is not done again."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.bundle.bundle_file import load_into_cache, read_contents, write_bundle_file
+from pai_management.bundle.debian_index import DebianIndex
+from pai_management.bundle.debian_layers import DEBIAN_RELEASE
+from pai_management.bundle.kubernetes_versions import DEFAULT_VERSIONS, official_tags
+from pai_management.bundle.lock_file import Lock, LockedBundle, read_lock_file, update_lock_file
+from pai_management.bundle.model import ARCHITECTURES, Bundle, HostFile
+from pai_management.bundle.packages_source import kubernetes_from_packages
+from pai_management.bundle.programs import host_programs
+from pai_management.bundle.recipe_images import image_from_recipe
+from pai_management.bundle.recipes import Recipe, read_recipes
+from pai_management.bundle.store import Store
+from pai_management.bundle.upstream_source import flannel_images, kubernetes_from_upstream
+from pai_management.bundle.workshop import Workshop, in_parallel
+from pai_management.config.model import BundleSettings, Configuration
+from pai_management.local_files import cache_folder
+from pai_management.machine_paths import JOB_RUNTIME
+from pai_management.progress import Progress
+
+
+@dataclass(frozen=True)
+class BundleRequest:
+    architecture: str
+    settings: BundleSettings = field(default_factory=BundleSettings)
+    with_flannel: bool = False
+    folder: Path | None = None
+    """The configuration folder, with its lock file and its own recipes."""
+
+    @classmethod
+    def of(cls, config: Configuration, architecture: str) -> "BundleRequest":
+        kubernetes = config.kubernetes
+        return cls(
+            architecture, kubernetes.bundle, kubernetes.pod_network == "flannel", config.folder
+        )
+
+
+def obtain_bundle(
+    config: Configuration, architecture: str, progress: Progress, *, file: Path | None = None
+) -> Bundle:
+    """From `file` with no network; else from the cache, fetching and building what it lacks."""
+    return build_bundle(BundleRequest.of(config, architecture), progress, file=file)
+
+
+def build_bundle(
+    request: BundleRequest,
+    progress: Progress,
+    *,
+    file: Path | None = None,
+    output: Path | None = None,
+    update: bool = False,
+) -> Bundle:
+    """`output` gets a bundle file. `update` chooses every package anew, whatever is locked."""
+    settings, folder = request.settings, request.folder
+    if request.architecture not in ARCHITECTURES:
+        cause = f"There is no bundle for {request.architecture} machines."
+        raise PaiError(Problem(cause, f"Use {' or '.join(ARCHITECTURES)} machines."))
+    name = f"{settings.source}/{request.architecture}"
+    recipes = read_recipes(folder)
+    locked = read_lock_file(folder) if folder else {}
+    store = Store(cache_folder().absolute() / "bundle")
+    earlier = _open_bundle_file(file, request, store, progress) if file else locked.get(name)
+
+    # A cluster keeps its Kubernetes version, on every architecture, until the admin names another.
+    same_source = [other for key, other in locked.items() if key.startswith(f"{settings.source}/")]
+    kept = [bundle.kubernetes for bundle in (earlier, *same_source) if bundle]
+    version = settings.kubernetes_version or [*kept, DEFAULT_VERSIONS[settings.source]][0]
+    official_tags(version)
+
+    lock = Lock(store, version, earlier, renew=update)
+    with closing(Workshop(store, lock, request.architecture, settings, progress, file)) as workshop:
+        bundle = _assemble(workshop, request, recipes, version)
+    if folder:
+        update_lock_file(folder, name, lock.bundle, store)
+    if output:
+        with progress.step(f"Write {output}"):
+            write_bundle_file(output, bundle, lock.bundle, store, progress)
+    return bundle
+
+
+def _assemble(
+    workshop: Workshop, request: BundleRequest, recipes: list[Recipe], version: str
+) -> Bundle:
+    debian = DebianIndex(workshop, DEBIAN_RELEASE)
+    jobs: list[Callable[[], Any]] = [
+        partial(kubernetes_from_packages, workshop, debian, version)
+        if request.settings.source == "packages"
+        else partial(kubernetes_from_upstream, workshop, version),
+        partial(flannel_images, workshop) if request.with_flannel else dict,
+        partial(_job_runtime, workshop, debian),
+        *(partial(image_from_recipe, workshop, debian, recipe) for recipe in recipes),
+    ]
+    kubernetes, flannel, runtime, *images = in_parallel(jobs)
+    own_images = {recipe.name: image for recipe, image in zip(recipes, images, strict=True)}
+    return Bundle(
+        architecture=request.architecture,
+        source=request.settings.source,
+        kubernetes_version=version,
+        image_repository=kubernetes.image_repository,
+        etcd_tag=kubernetes.tags.etcd,
+        coredns_tag=kubernetes.tags.coredns,
+        containerd_version=kubernetes.containerd_version,
+        files=(*kubernetes.files, *runtime),
+        images=kubernetes.images | flannel | own_images,
+    )
+
+
+def _job_runtime(workshop: Workshop, debian: DebianIndex) -> list[HostFile]:
+    return host_programs(workshop, debian.pin("busybox-static"), ("busybox",), JOB_RUNTIME)
+
+
+def _open_bundle_file(
+    file: Path, request: BundleRequest, store: Store, progress: Progress
+) -> LockedBundle:
+    contents = read_contents(file)
+    held_and_wanted = {
+        "architecture": (contents.architecture, request.architecture),
+        "source": (contents.source, request.settings.source),
+        "Kubernetes version": (contents.lock.kubernetes, request.settings.kubernetes_version),
+    }
+    fix = f"Build it with `paictl bundle build -p DIR --arch {request.architecture} -o FILE`."
+    problems = [
+        Problem(f"This bundle's {what} is {held}, but the cluster's is {wanted}.", fix, str(file))
+        for what, (held, wanted) in held_and_wanted.items()
+        if wanted not in (None, held)
+    ]
+    if problems:
+        raise PaiError(*problems)
+    load_into_cache(file, contents, store, progress)
+    return contents.lock

@@ -1,0 +1,76 @@
+"""`paictl bundle`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from pai_management.config.model import BundleSource
+
+
+@click.group()
+def bundle() -> None:
+    """Fetch everything that the machines need."""
+
+
+@bundle.command()
+@click.option(
+    "-p",
+    "--config-path",
+    "folder",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="The configuration folder, which also gets the lock file. Without it: the defaults.",
+)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write one file, for --bundle on a host with no network.",
+)
+@click.option(
+    "--arch",
+    "architecture",
+    type=click.Choice(["amd64", "arm64"]),
+    help="Default: the configured machines' architectures, or else this host's.",
+)
+@click.option(
+    "--source",
+    type=click.Choice(["packages", "upstream"]),
+    help="Where Kubernetes comes from. Default: as configured, or else packages.",
+)
+@click.option("--update", is_flag=True, help="Take the newest packages, not the locked ones.")
+def build(
+    folder: Path | None,
+    output: Path | None,
+    architecture: str | None,
+    source: BundleSource | None,
+    update: bool,
+) -> None:
+    """Download, verify and assemble the programs and images, into the cache."""
+    from pai_management.bundle import BundleRequest, build_bundle, host_architecture
+    from pai_management.cli.output import terminal_progress
+    from pai_management.config import load_configuration
+
+    requests = [BundleRequest(architecture or host_architecture())]
+    if folder:
+        config = load_configuration(folder)
+        configured = sorted({machine.hardware.architecture for machine in config.machines})
+        architectures = [architecture] if architecture else configured
+        requests = [BundleRequest.of(config, name) for name in architectures]
+    if output and len(requests) > 1:
+        raise click.UsageError("A bundle file holds one architecture. Choose it with --arch.")
+    if output and not output.parent.is_dir():
+        raise click.BadParameter(f"There is no folder {output.parent}.", param_hint="--output")
+
+    with terminal_progress() as progress:
+        for request in requests:
+            settings = replace(request.settings, source=source or request.settings.source)
+            request = replace(request, settings=settings)
+            built = build_bundle(request, progress, output=output, update=update)
+            progress.note(
+                f"The {built.architecture} bundle is ready: Kubernetes {built.kubernetes_version}, "
+                f"containerd {built.containerd_version}, {len(built.files)} programs and "
+                f"{len(built.images)} images from {built.source}."
+            )

@@ -1,0 +1,75 @@
+"""Writes the platform image's requirement file from uv.lock. Run it whenever that changes."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from packaging.markers import Marker
+from packaging.utils import parse_wheel_filename
+
+ROOT = Path(__file__).parent.parent
+REQUIREMENTS = ROOT / "service_templates/rest-server/platform.requirements.txt"
+
+ONLY_FOR_THE_ADMIN = {"docker", "fabric", "paramiko", "pip", "rich", "zstandard"}
+MACHINES = ("x86_64", "aarch64")
+IMAGE = {
+    "implementation_name": "cpython",
+    "os_name": "posix",
+    "platform_python_implementation": "CPython",
+    "platform_system": "Linux",
+    "python_full_version": "3.13.5",
+    "python_version": "3.13",
+    "sys_platform": "linux",
+}
+
+
+def requirements_text() -> str:
+    lines = ["# Written from uv.lock by `python scripts/pin_platform_requirements.py`."]
+    for package in _needed_packages():
+        hashes = [f"--hash={w['hash']}" for w in package["wheels"] if _fits_the_image(w["url"])]
+        lines.append(" \\\n    ".join([f"{package['name']}=={package['version']}", *hashes]))
+    return "\n".join(lines) + "\n"
+
+
+def _needed_packages() -> list[dict[str, Any]]:
+    locked = tomllib.loads((ROOT / "uv.lock").read_text())["package"]
+    [project] = [package for package in locked if package["name"] == "paictl"]
+    needs = [need for need in project["dependencies"] if need["name"] not in ONLY_FOR_THE_ADMIN]
+    needs += project["optional-dependencies"]["platform"]
+    needed, seen = {}, []
+    for need in needs:
+        if need in seen or not _applies(need.get("marker")):
+            continue
+        seen.append(need)
+        [package] = [
+            package
+            for package in locked
+            if package["name"] == need["name"] and need.get("version") in (None, package["version"])
+        ]
+        needed[package["name"]] = package
+        needs += package.get("dependencies", [])
+        for extra in need.get("extra", []):
+            needs += package["optional-dependencies"][extra]
+    return [needed[name] for name in sorted(needed)]
+
+
+def _applies(marker: str | None) -> bool:
+    return marker is None or any(
+        Marker(marker).evaluate(IMAGE | {"platform_machine": machine}) for machine in MACHINES
+    )
+
+
+def _fits_the_image(url: str) -> bool:
+    *_, tags = parse_wheel_filename(url.rpartition("/")[2])
+    return any(
+        tag.abi in ("none", "abi3", "cp313")
+        and (
+            tag.platform == "any"
+            or (tag.platform.startswith("manylinux") and tag.platform.endswith(MACHINES))
+        )
+        for tag in tags
+    )
+
+
+if __name__ == "__main__":
+    REQUIREMENTS.write_text(requirements_text())
