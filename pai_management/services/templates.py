@@ -33,11 +33,10 @@ class Templates:
         Values never meet the parser: each leaves a marker, and takes its place in the parsed tree.
         """
         markers = _Markers()
-        loader = _MarkedLoader(self._render(name, markers.leave), markers)
+        text = self._render(name, markers.leave)
         try:
-            documents = []
-            while loader.check_data():
-                documents.append(loader.get_data())
+            nodes = yaml.compose_all(text, yaml.SafeLoader)
+            documents = [_MarkedConstructor(markers).construct_document(node) for node in nodes]
         except yaml.YAMLError as error:
             fix = "Correct the template. Lines are counted after loops and conditions are expanded."
             cause = f"This does not give valid YAML: {getattr(error, 'problem', error)}."
@@ -111,9 +110,9 @@ class _Markers:
         return value if isinstance(value, str) else json.dumps(value)
 
 
-class _MarkedLoader(yaml.SafeLoader):
-    def __init__(self, text: str, markers: _Markers) -> None:
-        super().__init__(text)
+class _MarkedConstructor(yaml.SafeLoader):
+    def __init__(self, markers: _Markers) -> None:
+        super().__init__(stream="")
         self._markers = markers
 
     def construct_marked(self, node: yaml.ScalarNode) -> Any:
@@ -130,9 +129,11 @@ class _MarkedLoader(yaml.SafeLoader):
         return pattern.sub(self._markers.text, node.value)
 
 
-_MarkedLoader.add_constructor("tag:yaml.org,2002:str", _MarkedLoader.construct_marked)
+_MarkedConstructor.add_constructor("tag:yaml.org,2002:str", _MarkedConstructor.construct_marked)
 # Kubernetes takes JSON, which has no dates.
-_MarkedLoader.add_constructor("tag:yaml.org,2002:timestamp", _MarkedLoader.construct_marked)
+_MarkedConstructor.add_constructor(
+    "tag:yaml.org,2002:timestamp", _MarkedConstructor.construct_marked
+)
 
 
 def _to_json(value: object) -> str:
