@@ -19,6 +19,7 @@ _EXPLANATIONS = (
         "A backslash between double quotes starts an escape, and this one is not valid.",
         "Use 'single quotes', or double the backslash.",
     ),
+    ("nesting depth", "Values are nested too deep.", "Simplify the file."),
     ("flow sequence", "A list in [brackets] lacks a comma or its closing bracket.", _CLOSE),
     ("flow mapping", "A mapping in {braces} lacks a comma or its closing brace.", _CLOSE),
     ("simple key", "This line is not `key: value`.", "Put a colon and a space after the key."),

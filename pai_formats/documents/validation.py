@@ -77,7 +77,7 @@ def _with_typed_text(data: Any, errors: list[ErrorDetails], document: Document) 
 
 
 def _follow(data: Any, location: KeyPath) -> tuple[list[str | int], Any]:
-    """The steps that exist in the data (pydantic adds union members' names), and the last parent."""
+    """The steps that are in the data (pydantic adds union members' names), and the last parent."""
     path: list[str | int] = []
     parent = None
     for step in location:

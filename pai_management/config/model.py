@@ -11,6 +11,9 @@ from pai_formats.problems import Problem
 PodNetwork = Literal["vxlan", "host-gw", "flannel", "none"]
 BundleSource = Literal["packages", "upstream"]
 
+_SERVICE_RANGE = IPv4Network("10.254.0.0/16")
+_POD_RANGE = IPv4Network("10.244.0.0/16")
+
 
 @dataclass(frozen=True)
 class Login:
@@ -40,8 +43,9 @@ class Hardware:
     """A machine type. Kubernetes is offered no more than this, whatever the machine has."""
 
     name: str
-    cores: int
-    memory_mib: int
+    cores: int | None
+    memory_mib: int | None
+    """Both are None where OpenPAI's files do not say: Kubernetes is then offered everything."""
     os: str = ""
     architecture: str = "amd64"
     disk_gib: int | None = None
@@ -60,6 +64,26 @@ class Machine:
     is_control_plane: bool
     is_platform_master: bool
     takes_jobs: bool
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        is_master = self.is_control_plane or self.is_platform_master
+        return ("master",) * is_master + ("worker",) * self.takes_jobs
+
+
+@dataclass(frozen=True)
+class SeenMachine:
+    """What SSH found on a machine of the quick-start file."""
+
+    login: Login
+    hostname: str
+    address: str
+    cores: int
+    memory_mib: int
+    disk_gib: int | None
+    os: str
+    architecture: str
+    gpus: Gpus | None
 
 
 @dataclass(frozen=True)
@@ -80,8 +104,8 @@ class BundleSettings:
 
 @dataclass(frozen=True)
 class KubernetesSettings:
-    service_range: IPv4Network = IPv4Network("10.254.0.0/16")
-    pod_range: IPv4Network = IPv4Network("10.244.0.0/16")
+    service_range: IPv4Network = _SERVICE_RANGE
+    pod_range: IPv4Network = _POD_RANGE
     pod_network: PodNetwork = "vxlan"
     upstream_dns: tuple[str, ...] = ()
     """Empty: each machine's own resolvers."""
@@ -94,11 +118,35 @@ class KubernetesSettings:
 
 
 @dataclass(frozen=True)
+class TypedSecrets:
+    """Those that the admin wrote in services-configuration.yaml."""
+
+    admin_password: str | None = field(default=None, repr=False)
+    admin_password_origin: str = field(default="", compare=False)
+    jwt_secret: str | None = field(default=None, repr=False)
+    jwt_secret_origin: str = field(default="", compare=False)
+    oidc_client_secret: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class TlsSettings:
+    certificate_file: Path | None = None
+    key_file: Path | None = None
+    """Both unset: paictl generates them."""
+    names: tuple[str, ...] = ()
+    """What a generated certificate is valid for, besides the master's name and address."""
+
+
+@dataclass(frozen=True)
 class ServiceSettings:
     cluster_id: str = "pai"
     data_path: str = "/datastorage"
     sections: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """By service name, in today's spelling, with defaults. Secrets are not among them."""
+    platform: Mapping[str, object] = field(default_factory=dict)
+    """What the configuration decides of the platform's settings.json, less secrets and TLS."""
+    tls: TlsSettings | None = None
+    typed_secrets: TypedSecrets = TypedSecrets()
 
 
 @dataclass(frozen=True)

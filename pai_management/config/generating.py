@@ -1,0 +1,128 @@
+"""From a quick-start file, and what SSH found on its machines, to a configuration folder."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.config import checks, file_names, file_texts
+from pai_management.config.addresses import node_name_for
+from pai_management.config.findings import Findings
+from pai_management.config.loading import find_files
+from pai_management.config.model import Gpus, Hardware, Machine, SeenMachine
+from pai_management.config.quick_start import QuickStart
+from pai_management.config.secrets import Secrets, keep_secrets, read_secrets_file
+from pai_management.config.values import as_label
+from pai_management.local_files import write_atomically
+from pai_management.progress import Progress
+
+
+def write_configuration(
+    quick_start: QuickStart,
+    seen: Sequence[SeenMachine],
+    folder: Path,
+    force: bool,
+    recovered: Secrets | None,
+    progress: Progress,
+) -> None:
+    """Writes nothing unless all is well. `force` replaces the four files, and never a secret."""
+    keys = quick_start.keys
+    machines = _machines(quick_start, seen)
+    _check(machines, quick_start, progress)
+    if folder.exists() and not folder.is_dir():
+        raise PaiError(Problem("This is a file, not a folder.", "Name a folder.", str(folder)))
+    stored = read_secrets_file(folder)
+    texts = {
+        file_names.MACHINES: (file_texts.machines_text(machines), 0o600),
+        file_names.KUBERNETES: (file_texts.kubernetes_text(keys), 0o600 if keys.proxy else 0o644),
+        file_names.SERVICES: (file_texts.services_text(keys), 0o600),
+        file_names.ROLES: (file_texts.ROLES_TEXT, 0o644),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    existing = find_files(folder)
+    if file_names.LAYOUT in existing:
+        existing.setdefault(file_names.MACHINES, existing[file_names.LAYOUT])
+    for name, (text, mode) in texts.items():
+        if name in existing and not force:
+            progress.note(f"Kept {existing[name][0]}, which exists already. -f replaces it.")
+            continue
+        write_atomically(folder / name, text, mode)
+        progress.note(f"Wrote {folder / name}")
+    is_new = stored.admin_password is None
+    keep_secrets(folder, recovered, keys.admin_password if is_new and not recovered else None)
+    if is_new:
+        source = "the running cluster's" if recovered else "newly generated"
+        progress.note(f"Wrote {folder / file_names.SECRETS}, with {source} secrets")
+
+
+def _machines(quick_start: QuickStart, seen: Sequence[SeenMachine]) -> list[Machine]:
+    found = [
+        replace(
+            machine,
+            address=entry.address or machine.address,
+            cores=entry.cores or machine.cores,
+            memory_mib=entry.memory or machine.memory_mib,
+        )
+        for machine, entry in zip(seen, quick_start.entries, strict=True)
+    ]
+    types = _machine_types(found)
+    master_takes_jobs = quick_start.keys.master_takes_jobs or len(found) == 1
+    return [
+        Machine(
+            hostname=machine.hostname.lower(),
+            node_name=node_name_for(machine.hostname),
+            address=machine.address,
+            login=machine.login,
+            hardware=types[_rough_hardware(machine)],
+            is_control_plane=index == 0,
+            is_platform_master=index == 0,
+            takes_jobs=index > 0 or master_takes_jobs,
+        )
+        for index, machine in enumerate(found)
+    ]
+
+
+def _rough_hardware(machine: SeenMachine) -> Hardware:
+    """Alike machines report a few MiB more or less, so memory is compared to the nearest GiB."""
+    gpus = machine.gpus and replace(machine.gpus, model=as_label(machine.gpus.model) or "generic")
+    gibibytes = round(machine.memory_mib / 1024)
+    name = f"cpu{machine.cores}-mem{gibibytes}{_gpu_suffix(gpus)}"
+    return Hardware(
+        name=as_label(name[:56]),
+        cores=machine.cores,
+        memory_mib=gibibytes * 1024,
+        os=machine.os,
+        architecture=machine.architecture,
+        disk_gib=machine.disk_gib or None,
+        gpus=gpus,
+    )
+
+
+def _gpu_suffix(gpus: Gpus | None) -> str:
+    return f"-{gpus.count}x-{gpus.model.lower()}" if gpus else ""
+
+
+def _machine_types(machines: Sequence[SeenMachine]) -> dict[Hardware, Hardware]:
+    memories: dict[Hardware, list[int]] = defaultdict(list)
+    for machine in machines:
+        memories[_rough_hardware(machine)].append(machine.memory_mib)
+    types = {}
+    uses: dict[str, int] = defaultdict(int)
+    for rough, sizes in memories.items():
+        uses[rough.name] += 1
+        name = rough.name if uses[rough.name] == 1 else f"{rough.name}.{uses[rough.name]}"
+        types[rough] = replace(rough, name=name, memory_mib=min(sizes))
+    return types
+
+
+def _check(machines: Sequence[Machine], quick_start: QuickStart, progress: Progress) -> None:
+    findings = Findings()
+    checks.check_machines(machines, findings)
+    addresses = [machine.address for machine in machines]
+    settings = quick_start.keys.settings()
+    checks.check_ranges(settings, addresses, len(machines), quick_start.document, findings)
+    if findings.errors:
+        raise findings.failure()
+    for warning in findings.shown_warnings():
+        progress.warn(warning)

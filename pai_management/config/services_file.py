@@ -1,0 +1,220 @@
+"""services-configuration.yaml, in today's spelling."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from pai_formats.documents import Document
+from pai_management.config.addresses import Host, Url
+from pai_management.config.findings import Findings
+from pai_management.config.logins import local_path
+from pai_management.config.model import Machine, ServiceSettings, TlsSettings, TypedSecrets
+from pai_management.config.sharing import (
+    PoolKeys,
+    VirtualClusterKeys,
+    pool_settings,
+    virtual_cluster_settings,
+)
+from pai_management.config.values import (
+    Count,
+    DataFolder,
+    Duration,
+    Keys,
+    Label,
+    OneOrMore,
+    Port,
+    Secret,
+    Size,
+    Switch,
+    Word,
+    matching,
+)
+
+_DEFAULTS = ServiceSettings()
+
+
+def _long_enough(password: str) -> str:
+    if len(password) < 6:
+        raise ValueError("this is shorter than 6 characters.", "Choose a longer password.")
+    return password
+
+
+def _a_minute_or_more(seconds: int) -> int:
+    if seconds < 60:
+        raise ValueError(f"this is only {seconds} s.", "Give a minute or more, like `12h`.")
+    return seconds
+
+
+def _tls_keys(value: object) -> object:
+    return {"true": {}, "yes": {}, "on": {}, "false": None, "no": None, "off": None}.get(
+        str(value).lower(), value
+    )
+
+
+AdminPassword = Annotated[Secret, AfterValidator(_long_enough)]
+Username = Annotated[
+    Word, matching(r"\w[\w.@-]{0,63}", "a user name", "Use up to 64 letters, digits and `_.@-`.")
+]
+Period = Annotated[Duration, AfterValidator(_a_minute_or_more)]
+Issuer = Annotated[
+    Url, AfterValidator(lambda url: url.removesuffix("/.well-known/openid-configuration"))
+]
+
+
+class ClusterKeys(Keys):
+    cluster_id: Label = _DEFAULTS.cluster_id
+    data_path: DataFolder = Field(_DEFAULTS.data_path, description="Where services keep data.")
+
+
+class RestServerKeys(Keys):
+    server_port: Port = 9186
+    default_pai_admin_username: Username = "admin"
+    default_pai_admin_password: AdminPassword | None = Field(
+        None, description="Unset: generated, and kept in secrets.yaml."
+    )
+    jwt_secret: Secret | None = Field(None, description="Unset: generated.")
+    jwt_expire_time: Period = Field(
+        "7d", validate_default=True, description="The longest that a login lasts."
+    )
+    anonymous_reads: Switch = Field(False, description="Let anyone read jobs, as OpenPAI did.")
+    rate_limit_api_per_min: Count = 600
+    rate_limit_list_job_per_min: Count = 120
+    rate_limit_submit_job_per_hour: Count = 3600
+    rate_limit_failed_login_per_min: Count = 10
+    default_job_image: Annotated[Word, matching(r"\w[\w./:@-]*", "an image", "Correct it.")] = ""
+    job_log_limit: Size = Field(
+        "256Mi", validate_default=True, description="For each attempt of each task."
+    )
+    job_time_limit: Period | None = Field(None, description="The longest that any job may run.")
+
+
+class WebportalKeys(Keys):
+    server_port: Port = 9286
+
+
+class PylonKeys(Keys):
+    port: Port | None = Field(None, description="Unset: 80, or 443 with TLS.")
+
+
+class PostgresqlKeys(Keys):
+    max_connections: int = Field(200, ge=100, le=10_000)
+    shared_buffers: Size = Field("128Mi", validate_default=True)
+
+
+class EndToEndTestKeys(Keys):
+    interval_minutes: int = Field(30, ge=1, le=525_600)
+
+
+class OidcKeys(Keys):
+    issuer: Issuer
+    client_id: Word
+    client_secret: Secret
+    scopes: Word = "openid profile email"
+    username_claim: Word = "preferred_username"
+    groups_claim: Word = "groups"
+
+
+class TlsKeys(Keys):
+    certificate_file: Word | None = None
+    key_file: Word | None = None
+    names: Annotated[tuple[Host, ...], OneOrMore] = Field(
+        (), description="More names and addresses for a generated certificate."
+    )
+
+    @model_validator(mode="after")
+    def _is_given_or_generated(self) -> Self:
+        if bool(self.certificate_file) != bool(self.key_file):
+            cause = "`certificate-file` and `key-file` go together."
+            raise ValueError(cause, "Give both, or neither to have them generated.")
+        if self.certificate_file and self.names:
+            raise ValueError("`names` is only for a generated certificate.", "Remove `names`.")
+        return self
+
+
+class ServicesFile(Keys):
+    cluster: ClusterKeys = Field(default_factory=ClusterKeys)
+    rest_server: RestServerKeys = Field(default_factory=RestServerKeys)
+    webportal: WebportalKeys = Field(default_factory=WebportalKeys)
+    pylon: PylonKeys = Field(default_factory=PylonKeys)
+    postgresql: PostgresqlKeys = Field(default_factory=PostgresqlKeys)
+    end_to_end_test: EndToEndTestKeys = Field(default_factory=EndToEndTestKeys)
+    virtual_clusters: dict[Label, VirtualClusterKeys] = Field(default_factory=dict)
+    pools: dict[Label, PoolKeys] = Field(default_factory=dict)
+    oidc: OidcKeys | None = None
+    tls: Annotated[
+        TlsKeys | None, BeforeValidator(_tls_keys, json_schema_input_type=bool | TlsKeys)
+    ] = Field(None, description="`true` for a generated certificate.")
+
+    @property
+    def gateway_port(self) -> int:
+        return self.pylon.port or (443 if self.tls else 80)
+
+
+def service_settings(
+    file: ServicesFile,
+    own_sections: Mapping[str, Mapping[str, object]],
+    machines: Sequence[Machine],
+    document: Document,
+    findings: Findings,
+) -> ServiceSettings:
+    folder = Path(document.source).parent
+    rest, tls = file.rest_server, file.tls
+    sharing = {
+        "virtual_clusters": virtual_cluster_settings(
+            file.virtual_clusters, file.pools, document, findings
+        ),
+        "pools": pool_settings(file.pools, machines, document, findings),
+    }
+    return ServiceSettings(
+        cluster_id=file.cluster.cluster_id,
+        data_path=file.cluster.data_path,
+        sections={**own_sections, **_sections(file)},
+        platform=_platform_settings(file) | sharing,
+        tls=tls
+        and TlsSettings(
+            local_path(tls.certificate_file, folder), local_path(tls.key_file, folder), tls.names
+        ),
+        typed_secrets=TypedSecrets(
+            admin_password=rest.default_pai_admin_password,
+            admin_password_origin=document.where(["rest-server", "default-pai-admin-password"]),
+            jwt_secret=rest.jwt_secret,
+            jwt_secret_origin=document.where(["rest-server", "jwt-secret"]),
+            oidc_client_secret=file.oidc.client_secret if file.oidc else None,
+        ),
+    )
+
+
+def _sections(file: ServicesFile) -> dict[str, dict[str, object]]:
+    secrets = {"default_pai_admin_password", "jwt_secret"}
+    return {
+        "rest-server": file.rest_server.model_dump(by_alias=True, exclude=secrets),
+        "webportal": file.webportal.model_dump(by_alias=True),
+        "pylon": {"port": file.gateway_port},
+        "postgresql": file.postgresql.model_dump(by_alias=True),
+        "end-to-end-test": file.end_to_end_test.model_dump(by_alias=True),
+    }
+
+
+def _platform_settings(file: ServicesFile) -> dict[str, object]:
+    rest = file.rest_server
+    return {
+        "cluster_id": file.cluster.cluster_id,
+        "admin_username": rest.default_pai_admin_username,
+        "token_lifetime_seconds": rest.jwt_expire_time,
+        "anonymous_reads": rest.anonymous_reads,
+        "rate_limits": {
+            "failed_logins_per_minute": rest.rate_limit_failed_login_per_min,
+            "requests_per_minute": rest.rate_limit_api_per_min,
+            "job_lists_per_minute": rest.rate_limit_list_job_per_min,
+            "submissions_per_hour": rest.rate_limit_submit_job_per_hour,
+        },
+        "oidc": file.oidc and file.oidc.model_dump(exclude={"client_secret"}),
+        "api_port": rest.server_port,
+        "portal_port": file.webportal.server_port,
+        "log_limit_bytes": rest.job_log_limit * 2**20,
+        "time_limit_seconds": rest.job_time_limit,
+        "self_test_interval_seconds": file.end_to_end_test.interval_minutes * 60,
+        **({"default_job_image": rest.default_job_image} if rest.default_job_image else {}),
+    }
