@@ -10,7 +10,7 @@ from packaging.utils import parse_wheel_filename
 ROOT = Path(__file__).parent.parent
 REQUIREMENTS = ROOT / "service_templates/rest-server/platform.requirements.txt"
 
-ONLY_FOR_THE_ADMIN = {"docker", "fabric", "paramiko", "pip", "rich", "zstandard"}
+ONLY_FOR_THE_ADMIN = {"docker", "fabric", "paramiko", "pip", "zstandard"}
 MACHINES = ("x86_64", "aarch64")
 IMAGE = {
     "implementation_name": "cpython",

@@ -53,7 +53,7 @@ def program_layer(workshop: Workshop, package: Package, name: str) -> Layer:
         [archive] = workshop.fetch(str(package), [package])
         return (replace(entry, path=path) for entry in _programs(package, archive, [name]))
 
-    inputs = ("program layer", package.sha256, path)
+    inputs = ("one program", package.sha256, path)
     return make_layer(workshop, f"Pack {name} {package.version}", inputs, entries)
 
 
@@ -62,7 +62,9 @@ def _programs(package: Package, archive: Blob, names: Sequence[str]) -> Iterator
     wanted = set(names)
     for entry in entries_of(package.path, archive.path):
         name = posixpath.basename(entry.path)
-        if name in wanted and entry.kind == "file" and entry.mode & 0o100:
+        is_program = entry.kind == "file" and entry.mode & 0o100
+        # Debian gives a program's init script the same name.
+        if name in wanted and is_program and not entry.path.startswith("etc/"):
             yield replace(entry, path=name, mode=0o755)
             wanted.remove(name)
             if not wanted:
