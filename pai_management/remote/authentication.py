@@ -8,15 +8,17 @@ from pathlib import Path
 
 import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
+from paramiko.pkey import UnknownKeyType
 
 from pai_formats.problems import PaiError
 from pai_management.remote.refusals import LoginRefusedError, password_expired
 from pai_management.remote.routes import Route
+from pai_management.remote.streams import SSH_ERRORS
 
 _USUAL_KEYS = ("id_ed25519", "id_ecdsa", "id_rsa")
 # sshd hangs up after a few failures (three, on hardened hosts), and an agent may hold many keys.
 _KEYS_BEFORE_PASSWORD = 2
-_UNUSABLE_KEY = (ValueError, UnsupportedAlgorithm, paramiko.SSHException, paramiko.UnknownKeyType)
+_UNUSABLE_KEY = (ValueError, UnsupportedAlgorithm, paramiko.SSHException, UnknownKeyType)
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def log_in(transport: paramiko.Transport, route: Route, key_files: KeyFiles) -> 
             except paramiko.BadAuthenticationType as error:
                 allowed = list(error.allowed_types)
                 continue
-            except (paramiko.SSHException, EOFError, OSError):
+            except SSH_ERRORS:
                 pass
             if transport.is_authenticated():
                 return
@@ -154,7 +156,8 @@ def _read_key(path: Path, passphrase: str | None) -> paramiko.PKey | str:
         return "not an Ed25519, ECDSA or RSA private key"
     if passphrase:
         with suppress(*_UNUSABLE_KEY):
-            return paramiko.PKey.from_path(path, passphrase.encode())
+            # Declared as str, but handed on to cryptography, which takes only bytes.
+            return paramiko.PKey.from_path(path, passphrase.encode())  # type: ignore[arg-type]
     return "encrypted: add it to ssh-agent, or give its passphrase as the password"
 
 

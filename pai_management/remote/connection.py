@@ -5,10 +5,11 @@ import shlex
 import socket
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import PurePosixPath
 
 import paramiko
+from paramiko.common import OPEN_FAILED_CONNECT_FAILED
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.remote import forwarding, locks
@@ -19,13 +20,13 @@ from pai_management.remote.shell import Result, Shell
 from pai_management.remote.sockets import open_tunnel
 from pai_management.remote.streams import (
     MAX_OUTPUT_BYTES,
+    SSH_ERRORS,
     ChannelEndedError,
     DeadlinePassedError,
     TooMuchOutputError,
 )
 
 _PUT_TIMEOUT = 3600
-_LOST = (ChannelEndedError, paramiko.SSHException)
 
 # Staged beside the destination: a rename is atomic only there, and /tmp may be small or noexec.
 _PUT = """
@@ -61,6 +62,8 @@ class Connection:
         sock = self._connected().sock
         if isinstance(sock, socket.socket) and not self._route.proxy_command:
             return str(sock.getpeername()[0])
+        if shell := self._shell:
+            return shell.server_address
         with self._own_shell("reading its address", root=False) as shell:
             return shell.server_address
 
@@ -117,7 +120,7 @@ class Connection:
         with ExitStack() as held:
             with self._explaining_loss(f"taking the lock {lock}"):
                 shell = held.enter_context(self._further_shell())
-                self._switch_user(shell, root=True)
+                self._become_root(shell)
                 held.enter_context(locks.locked(shell, self.name, lock, holder))
             self._lock_holders[lock] = shell
             held.callback(self._lock_holders.pop, lock)
@@ -135,10 +138,13 @@ class Connection:
     def _own_shell(self, doing: str, *, root: bool) -> Iterator[Shell]:
         with self._turn, self._explaining_loss(doing):
             self._require_locks()
+            if self._shell and self._shell.under_sudo and not root:
+                self._shell.streams.finish()
             if self._shell is None or self._shell.streams.ended:
                 self._shell = Shell(self._open_session(), self._route)
             try:
-                self._switch_user(self._shell, root=root)
+                if root:
+                    self._become_root(self._shell)
                 yield self._shell
             except BaseException:
                 self._shell.streams.close()  # The machine takes this as the order to stop.
@@ -146,12 +152,12 @@ class Connection:
                 raise
 
     def _open_session(self) -> paramiko.Channel:
-        try:
-            return self._connected().open_session()
-        except (paramiko.SSHException, EOFError, OSError):
-            # With MaxSessions 1, a command that is being stopped still takes up the one session.
-            with self._dialling:
-                self._transport = None
+        with suppress(ChannelEndedError):
+            return _new_session(self._connected())
+        # With MaxSessions 1, a command that is being stopped still takes up the one session.
+        # The old transport stays open until the fleet closes, as it may be carrying tunnels.
+        with self._dialling:
+            self._transport = None
         return _new_session(self._connected())
 
     @contextmanager
@@ -163,11 +169,11 @@ class Connection:
         finally:
             self._dialer.hang_up(transport)
 
-    def _switch_user(self, shell: Shell, *, root: bool) -> None:
-        if root and self._sudo_refusal:
+    def _become_root(self, shell: Shell) -> None:
+        if self._sudo_refusal:
             raise LoginRefusedError(*self._sudo_refusal.problems)
         try:
-            shell.switch_user(root=root)
+            shell.become_root()
         except LoginRefusedError as refusal:
             self._sudo_refusal = refusal
             raise
@@ -180,7 +186,7 @@ class Connection:
                 tunnel = cleanup.enter_context(channel), b""
             except paramiko.SSHException as error:
                 # paramiko keeps one reason for all threads, so a prohibition may arrive unnamed.
-                if getattr(error, "code", None) == paramiko.OPEN_FAILED_CONNECT_FAILED:
+                if getattr(error, "code", None) == OPEN_FAILED_CONNECT_FAILED:
                     raise
                 shell = cleanup.enter_context(self._further_shell())
                 tunnel = forwarding.start_relay(shell, host, port)
@@ -196,7 +202,7 @@ class Connection:
     def _explaining_loss(self, doing: str) -> Iterator[None]:
         try:
             yield
-        except (*_LOST, DeadlinePassedError) as error:
+        except (ChannelEndedError, DeadlinePassedError) as error:
             fix = "Check that the machine is up and reachable, and run the command again."
             raise self._failure(f"Lost the connection while {doing}.", fix) from error
 
@@ -207,5 +213,5 @@ class Connection:
 def _new_session(transport: paramiko.Transport) -> paramiko.Channel:
     try:
         return transport.open_session()
-    except (EOFError, OSError) as error:
+    except SSH_ERRORS as error:
         raise ChannelEndedError from error

@@ -15,10 +15,10 @@ from pai_management.remote.authentication import KeyFiles, log_in
 from pai_management.remote.host_keys import HostKeys
 from pai_management.remote.refusals import LoginRefusedError
 from pai_management.remote.routes import Route
+from pai_management.remote.streams import SSH_ERRORS
 
 # paramiko logs a traceback for each failure that it also raises.
-logging.getLogger("paramiko").addHandler(logging.NullHandler())
-logging.getLogger("paramiko").propagate = False
+logging.getLogger("paramiko").setLevel(logging.CRITICAL)
 
 _FAST_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com")
 _WINDOW_BYTES = 16 << 20
@@ -71,7 +71,7 @@ class Dialer:
         with self._lock:
             self._closed = True
             transports = list(self._open)
-        for transport in reversed(transports):
+        for transport in transports:  # Jump hosts come first, so a dead one holds nothing up.
             self.hang_up(transport)
 
     def _attempt(self, route: Route) -> paramiko.Transport:
@@ -120,7 +120,7 @@ class Dialer:
         except paramiko.ssh_exception.IncompatiblePeer as error:
             cause = "Its SSH server offers no algorithm that is still considered safe."
             raise PaiError(route.problem(cause, "Update its OpenSSH.", str(error))) from error
-        except (paramiko.SSHException, EOFError, OSError) as error:
+        except SSH_ERRORS as error:
             if isinstance(error.__context__, TimeoutError):
                 raise sockets.no_answer(route) from error
             raise _DroppedError from error
@@ -149,7 +149,7 @@ class Dialer:
 
 
 def _close(transport: paramiko.Transport, sock: socket.socket | paramiko.Channel) -> None:
-    with suppress(paramiko.SSHException, EOFError, OSError):
+    with suppress(*SSH_ERRORS):
         if isinstance(sock, socket.socket):
             # Closing alone would not reach the machine while another thread is reading.
             with suppress(OSError):

@@ -11,13 +11,12 @@ import paramiko
 
 from pai_formats.problems import PaiError
 from pai_management.remote.shell import Shell
-from pai_management.remote.streams import ChannelEndedError, DeadlinePassedError
+from pai_management.remote.streams import SSH_ERRORS, ChannelEndedError, DeadlinePassedError
 
 Tunnel = tuple[paramiko.Channel, bytes]
 """A channel to the port, and what has been read from it already."""
 
 _CHUNK_BYTES = 256 << 10
-_BROKEN = (paramiko.SSHException, EOFError, OSError)
 
 # bash is the one program on every supported system that can open a TCP connection.
 _RELAY = """
@@ -31,7 +30,7 @@ kill $(jobs -p)
 
 def start_relay(shell: Shell, host: str, port: int) -> Tunnel:
     """For an sshd that forwards nothing: the shell's own input and output become the tunnel."""
-    relay = shlex.join(["bash", "-c", _RELAY, "relay", host, str(port)])
+    relay = shlex.join(["bash", "--norc", "-c", _RELAY, "relay", host, str(port)])
     shell.hand_over(f'exec {relay} "$pai_token"')
     return shell.streams.channel, bytes(shell.streams.stdout)
 
@@ -45,7 +44,7 @@ def listen(open_tunnel: Callable[[], AbstractContextManager[Tunnel]]) -> Iterato
         def handle(self) -> None:
             callers.add(self.request)
             with (
-                suppress(PaiError, ChannelEndedError, DeadlinePassedError, *_BROKEN),
+                suppress(PaiError, ChannelEndedError, DeadlinePassedError, *SSH_ERRORS),
                 open_tunnel() as tunnel,
             ):
                 _splice(self.request, *tunnel)
@@ -69,10 +68,10 @@ class _Server(socketserver.ThreadingTCPServer):
 
 def _splice(caller: socket.socket, channel: paramiko.Channel, already_read: bytes) -> None:
     def upload() -> None:
-        with suppress(*_BROKEN):
+        with suppress(*SSH_ERRORS):
             while data := caller.recv(_CHUNK_BYTES):
                 channel.sendall(data)
-        with suppress(*_BROKEN):
+        with suppress(*SSH_ERRORS):
             channel.shutdown_write()
 
     caller.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 
-import paramiko
-
 from pai_formats.problems import PaiError, Problem
 from pai_management.remote.refusals import last_lines
 from pai_management.remote.shell import Shell
-from pai_management.remote.streams import ChannelEndedError
+from pai_management.remote.streams import SSH_ERRORS, ChannelEndedError
 
 _HEARTBEAT_SECONDS = 15
 
@@ -37,7 +35,7 @@ def locked(shell: Shell, machine: str, path: PurePosixPath, holder: str) -> Iter
     channel, released = shell.streams.channel, threading.Event()
 
     def beat() -> None:
-        with suppress(paramiko.SSHException, EOFError, OSError):
+        with suppress(*SSH_ERRORS):
             while not released.wait(_HEARTBEAT_SECONDS):
                 channel.send(b"\n")
 
@@ -46,9 +44,7 @@ def locked(shell: Shell, machine: str, path: PurePosixPath, holder: str) -> Iter
         yield
     finally:
         released.set()
-        with suppress(paramiko.SSHException, EOFError, OSError):
-            channel.shutdown_write()
-        channel.status_event.wait(2)  # So that whoever comes next finds it free.
+        shell.streams.finish()
 
 
 def _not_taken(machine: str, path: PurePosixPath, output: str) -> PaiError:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from pai_formats.problems import PaiError
+from pai_formats.problems import PaiError, Problem
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -50,7 +50,7 @@ def for_each(
 
 
 def _combined(failures: list[BaseException]) -> BaseException:
-    problems = []
+    problems: list[Problem] = []
     for failure in failures:
         if not isinstance(failure, PaiError):
             return failure  # A bug must not hide among the user's problems.

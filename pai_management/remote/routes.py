@@ -68,6 +68,8 @@ class Routes:
                 config=self._config,
                 gateway=False,
                 forward_agent=False,
+                # Or fabric would pile up every machine's keys in the shared configuration.
+                connect_kwargs={"key_filename": []},
             )
         except (ValueError, KeyError) as error:
             raise _unusable(login, f"Cannot work out its address: {error}") from error

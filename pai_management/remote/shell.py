@@ -16,7 +16,12 @@ import paramiko
 
 from pai_management.remote import refusals
 from pai_management.remote.routes import Route
-from pai_management.remote.streams import ChannelEndedError, DeadlinePassedError, Streams
+from pai_management.remote.streams import (
+    SSH_ERRORS,
+    ChannelEndedError,
+    DeadlinePassedError,
+    Streams,
+)
 
 _START_TIMEOUT = 30
 _FRAME_BYTES = 2 << 20
@@ -38,9 +43,10 @@ exit 1
 
 # Runs one script, in the process group that `timeout` makes. Its stdin arrives in frames: a size
 # on a line, then the bytes. If paictl goes away, the group is killed before the script can mistake
-# that for the end of its input. Lingering on TERM lets `timeout` follow up with KILL.
+# that for the end of its input. Lingering on TERM lets `timeout` follow up with KILL. PIPE comes
+# with it, as sh reports the killed processes on a stderr that is gone.
 _RUN = r"""
-trap 'sleep 5; exit 1' TERM
+trap 'sleep 5; exit 1' TERM PIPE
 IFS= read -r line && eval "$line" || exit
 pai_feed() {
     while read -r size || kill 0; [ "$size" != 0 ]; do
@@ -50,7 +56,7 @@ pai_feed() {
     read -r receipt || kill 0
 }
 pai_run() {
-    (trap 'exit 143' TERM; unset line; set -eu; eval "$pai_script")
+    (trap 'exit 143' TERM PIPE; unset line pai_token; set -eu; eval "$pai_script")
     printf '%s%s ' "$pai_token" "$?"
 }
 pai_feed | {
@@ -77,12 +83,12 @@ class Shell:
         self._route = route
         self._token = secrets.token_hex(16)
         self._marker = self._token.encode()
-        self._under_sudo = False
+        self.under_sudo = False
         self.streams.allow(_START_TIMEOUT)
         try:
             channel.exec_command(_FIRST_COMMAND)
             user_id, *ssh_connection = self._serve()
-        except (paramiko.SSHException, ChannelEndedError, DeadlinePassedError) as error:
+        except (*SSH_ERRORS, ChannelEndedError, DeadlinePassedError) as error:
             self.streams.close()
             if not channel.get_transport().is_active():
                 raise ChannelEndedError from error
@@ -90,17 +96,12 @@ class Shell:
         self._logged_in_as_root = user_id == "0"
         self.server_address = ssh_connection[2] if len(ssh_connection) == 4 else route.hostname
 
-    def switch_user(self, *, root: bool) -> None:
-        """sudo runs inside the login's shell, so one channel serves both users."""
-        if self._logged_in_as_root or root == self._under_sudo:
-            return
-        self.streams.allow(_START_TIMEOUT)
-        if root:
+    def become_root(self) -> None:
+        """There is no way back: sudo may leave the channel in a state that sh cannot read from."""
+        if not (self._logged_in_as_root or self.under_sudo):
+            self.streams.allow(_START_TIMEOUT)
             self._enter_sudo()
-        else:
-            self._tell("exit 0")
-            self._errors_until_marker()
-        self._under_sudo = root
+            self.under_sudo = True
 
     def run(self, script: str, stdin: Iterable[bytes], timeout: float) -> Result:
         streams = self.streams
@@ -138,19 +139,19 @@ class Shell:
     def _enter_sudo(self) -> None:
         """The password is sent only if sudo asks for it, and nothing else until sudo is done."""
         password = self._route.login.password
-        # Not the token, since any user of the machine can read sudo's arguments. Ours is put
-        # together by printf, so that sudo cannot give it by quoting a command that it forbids.
+        # Not the token, since any user of the machine can read sudo's arguments. printf puts the
+        # sign of success together, so that sudo cannot give it by quoting a command it forbids.
         signal = secrets.token_hex(8)
         ask = ["-n"] if password is None else ["-S", "-p", f"ask<{signal}>"]
         announce = f"printf 'root<%s>' {signal} >&2; {_OBEY_ONE_LINE}"
         sudo = shlex.join(["sudo", *ask, "/bin/sh", "-c", announce])
-        self._tell(f'{sudo} || exit; printf %s "$pai_token" >&2')
+        self._tell(f"exec {sudo}")
 
         streams, marker = self.streams, f"<{signal}>".encode()
         try:
             said = streams.read_until(streams.stderr, marker)
             if said.endswith(b"ask") and not refusals.says_expired(said.decode(errors="replace")):
-                streams.send(f"{password}\n".encode())
+                streams.send((password or "").partition("\n")[0].encode() + b"\n")
                 said = streams.read_until(streams.stderr, marker)
         except (ChannelEndedError, DeadlinePassedError) as error:
             if not streams.channel.get_transport().is_active():

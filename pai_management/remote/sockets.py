@@ -10,8 +10,9 @@ import paramiko
 from pai_formats.problems import PaiError
 from pai_management.remote.refusals import last_lines
 from pai_management.remote.routes import Route
+from pai_management.remote.streams import SSH_ERRORS
 
-_KEEPALIVE_OPTIONS = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 6}
+_KEEPALIVE_OPTIONS = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": 50_000}
 
 
 def open_socket(route: Route) -> socket.socket:
@@ -49,7 +50,7 @@ def open_tunnel(
 def open_through_jump(route: Route, jump: paramiko.Transport) -> paramiko.Channel:
     try:
         return open_tunnel(jump, route.hostname, route.port, route.connect_timeout)
-    except (paramiko.SSHException, EOFError, OSError) as error:
+    except SSH_ERRORS as error:
         cause = f"The jump host cannot reach port {route.port} of {route.hostname}."
         fix = "Check the address as the jump host sees it, and that its sshd allows TCP forwarding."
         raise PaiError(route.problem(cause, fix)) from error

@@ -6,6 +6,8 @@ from contextlib import suppress
 import paramiko
 
 MAX_OUTPUT_BYTES = 256 << 20
+SSH_ERRORS = (paramiko.SSHException, EOFError, OSError)
+"""What paramiko may raise from any call once a connection is in trouble."""
 
 _POLL_SECONDS = 0.05
 _READ_BYTES = 1 << 20
@@ -49,7 +51,7 @@ class Streams:
                 sent = self.channel.send(bytes(remaining[: self.channel.out_max_packet_size]))
             except TimeoutError:
                 continue
-            except (paramiko.SSHException, EOFError, OSError) as error:
+            except SSH_ERRORS as error:
                 raise ChannelEndedError from error
             remaining = remaining[sent:]
 
@@ -62,7 +64,7 @@ class Streams:
             searched = max(len(stream) - len(marker), 0)
             ended = self.ended
             receive = self.channel.recv if stream is self.stdout else self.channel.recv_stderr
-            with suppress(paramiko.SSHException, EOFError, OSError):
+            with suppress(*SSH_ERRORS):
                 stream += receive(_READ_BYTES)
             self._drain()
         before = bytes(stream[:found])
@@ -73,12 +75,19 @@ class Streams:
         self._drain()
         return (self.stdout[-4000:] + self.stderr[-4000:]).decode(errors="replace")
 
+    def finish(self) -> None:
+        """Ends the input, and gives the program a moment to exit and let go of what it holds."""
+        with suppress(*SSH_ERRORS):
+            self.channel.shutdown_write()
+        self.channel.status_event.wait(2)
+        self.close()
+
     def close(self) -> None:
-        with suppress(paramiko.SSHException, EOFError, OSError):
+        with suppress(*SSH_ERRORS):
             self.channel.close()
 
     def _drain(self) -> None:
-        with suppress(paramiko.SSHException, EOFError, OSError):
+        with suppress(*SSH_ERRORS):
             if self.channel.recv_ready():
                 self.stdout += self.channel.recv(MAX_OUTPUT_BYTES)
             if self.channel.recv_stderr_ready():

@@ -25,6 +25,12 @@ from pai_management.config.model import Login
 
 PASSWORD = "correct horse"
 
+CUT_CONNECTION = """
+until [ "$(cut -c1-4 /proc/$pid/comm)" = sshd ]; do pid=$(cut -d' ' -f4 /proc/$pid/stat); done
+kill -9 $pid
+"""
+"""Run inside the server's namespaces, ends the SSH connection that process `$pid` belongs to."""
+
 _ISOLATE = """
 mount -t tmpfs tmpfs "$folder/layers"
 mkdir "$folder/layers/upper" "$folder/layers/work"
