@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import signal
 import sys
 from importlib import import_module
 
@@ -25,6 +26,8 @@ def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     for talkative in ("alembic", "httpx"):
         logging.getLogger(talkative).setLevel(logging.WARNING)
+    # A container's first process ignores SIGTERM unless it has a handler.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         settings = load_settings()
         import_module(MODULES[process]).main(settings)

@@ -1,18 +1,30 @@
 """Refusals. A class's name is the `code` that OpenPAI's clients see beside the `message`."""
 
 from http import HTTPStatus
+from typing import Self
+
+from pai_formats.problems import Problem
 
 
 class ApiError(Exception):
     status = HTTPStatus.INTERNAL_SERVER_ERROR
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, problems: tuple[Problem, ...] = ()) -> None:
         super().__init__(message)
         self.message = message
+        self.problems = problems
 
     @property
     def code(self) -> str:
         return type(self).__name__
+
+    def as_bad_request(self) -> Self:
+        """For the few routes where OpenPAI answers a missing thing with 400."""
+        self.status = HTTPStatus.BAD_REQUEST
+        return self
+
+
+class UnknownError(ApiError): ...
 
 
 class InvalidParametersError(ApiError):
@@ -72,6 +84,9 @@ class NoJobSshInfoError(NotFoundError): ...
 
 
 class NoStorageError(NotFoundError): ...
+
+
+class NoTagError(NotFoundError): ...
 
 
 class NoTaskError(NotFoundError): ...

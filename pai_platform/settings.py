@@ -1,6 +1,7 @@
 """What the platform's processes are told about their cluster. paictl writes it as JSON."""
 
 import os
+import ssl
 from pathlib import Path
 from typing import Literal
 
@@ -22,8 +23,17 @@ class Section(BaseModel):
 class Tls(Section):
     certificate_file: Path
     key_file: Path
-    ca_file: Path | None = None
-    """What the platform's own clients trust. Unset: the system's authorities."""
+
+    def client_context(self) -> ssl.SSLContext:
+        """For the platform's own clients, which trust this very certificate and no authority.
+
+        An admin's certificate seldom names the address that they call.
+        """
+        first, end, _ = self.certificate_file.read_text().partition(ssl.PEM_FOOTER)
+        context = ssl.create_default_context(cadata=first[first.index(ssl.PEM_HEADER) :] + end)
+        context.check_hostname = False
+        context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
+        return context
 
 
 class Oidc(Section):

@@ -1,0 +1,20 @@
+"""Who may use the platform: users, their groups, and the tokens that stand for them.
+
+As in OpenPAI, rights come from groups: a group may make its members admins, and opens virtual
+clusters to them. Each function here is one short transaction.
+"""
+
+from pai_platform.accounts import external, groups, seeding, tokens, users
+from pai_platform.accounts.model import NAME_PATTERN, Caller, Group, User
+
+__all__ = [
+    "NAME_PATTERN",
+    "Caller",
+    "Group",
+    "User",
+    "external",
+    "groups",
+    "seeding",
+    "tokens",
+    "users",
+]

@@ -1,0 +1,59 @@
+"""The accounts that the settings call for, brought up to date at every start."""
+
+import logging
+
+from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from pai_platform.accounts import passwords
+from pai_platform.accounts.groups import built_in_names
+from pai_platform.accounts.model import ADMIN_GROUP
+from pai_platform.accounts.rows import group_row, set_password, user_row
+from pai_platform.accounts.users import add_row
+from pai_platform.settings import DEFAULT, SELF_TEST_USER, Settings
+from pai_platform.store import Database
+from pai_platform.store.account_tables import GroupRow, UserRow
+
+logger = logging.getLogger(__name__)
+
+SEEDING_LOCK = 0x7061_6902
+
+
+def seed(database: Database, settings: Settings) -> None:
+    with database.transaction() as session:
+        session.execute(select(func.pg_advisory_xact_lock(SEEDING_LOCK)))
+        for name in built_in_names(settings):
+            _seed_group(session, name)
+        _seed_admin(session, settings)
+        if password := settings.self_test_password.get_secret_value():
+            row = _ensure_user(session, SELF_TEST_USER, DEFAULT)
+            if not passwords.matches(password, row.password_hash):
+                set_password(session, row, passwords.hash_password(password))
+
+
+def _seed_group(session: Session, name: str) -> None:
+    is_admins = name == ADMIN_GROUP
+    rights = {"grants_admin": is_admins, "virtual_clusters": [] if is_admins else [name]}
+    description = "Admins of the cluster." if is_admins else f"Users of virtual cluster {name}."
+    statement = insert(GroupRow).values(name=name, description=description, **rights)
+    session.execute(statement.on_conflict_do_update(index_elements=[GroupRow.name], set_=rights))
+
+
+def _seed_admin(session: Session, settings: Settings) -> None:
+    """A password set through the API lasts until the configured one changes."""
+    row = _ensure_user(session, settings.admin_username, DEFAULT, ADMIN_GROUP)
+    configured = settings.admin_password.get_secret_value()
+    if passwords.matches(configured, row.configured_password_hash):
+        return
+    row.configured_password_hash = passwords.hash_password(configured)
+    row.oidc_subject = None
+    set_password(session, row, row.configured_password_hash)
+    logger.info("The password of %s is now the configured one.", row.name)
+
+
+def _ensure_user(session: Session, name: str, *groups: str) -> UserRow:
+    add_row(session, name)
+    row = user_row(session, name)
+    row.groups = list({*row.groups, *(group_row(session, group) for group in groups)})
+    return row

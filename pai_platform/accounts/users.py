@@ -1,0 +1,132 @@
+"""Creating, changing and removing users, and checking their passwords."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from pai_platform.accounts import passwords
+from pai_platform.accounts.model import ADMIN_GROUP, User
+from pai_platform.accounts.rows import check_virtual_clusters, group_row, set_password, user_row
+from pai_platform.errors import (
+    ConflictUserError,
+    ForbiddenUserError,
+    IncorrectPasswordError,
+    InvalidParametersError,
+    RemoveAdminError,
+)
+from pai_platform.settings import DEFAULT, Settings
+from pai_platform.store import Database
+from pai_platform.store.account_tables import GroupRow, UserRow
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What is None stays as it is."""
+
+    password: str | None = None
+    email: str | None = None
+    extension: dict[str, Any] | None = None
+    is_admin: bool | None = None
+    virtual_clusters: Collection[str] | None = None
+    groups: Collection[str] | None = None
+    join: str | None = None
+    leave: str | None = None
+
+
+def get(database: Database, settings: Settings, name: str) -> User:
+    with database.transaction() as session:
+        return User.of(user_row(session, name), settings)
+
+
+def get_all(database: Database, settings: Settings) -> list[User]:
+    with database.transaction() as session:
+        rows = session.scalars(select(UserRow).order_by(UserRow.name))
+        return [User.of(row, settings) for row in rows]
+
+
+def check_password(database: Database, settings: Settings, name: str, password: str) -> User:
+    with database.transaction() as session:
+        row = user_row(session, name)
+    if not passwords.matches(password, row.password_hash):
+        raise IncorrectPasswordError("Password is incorrect.")
+    return User.of(row, settings)
+
+
+def create(database: Database, settings: Settings, name: str, changes: Changes) -> None:
+    if name == "me":
+        raise InvalidParametersError("The name `me` means the caller in the API. Choose another.")
+    password_hash = _hash(changes)
+    with database.transaction() as session:
+        if not add_row(session, name):
+            raise ConflictUserError(f"User name {name} already exists.")
+        _apply(session, settings, user_row(session, name), changes, password_hash)
+
+
+def update(database: Database, settings: Settings, name: str, changes: Changes) -> None:
+    password_hash = _hash(changes)
+    with database.transaction() as session:
+        _apply(session, settings, user_row(session, name, lock=True), changes, password_hash)
+
+
+def remove(database: Database, settings: Settings, name: str) -> None:
+    """The user's tokens end at once. Their jobs stay."""
+    with database.transaction() as session:
+        row = user_row(session, name, lock=True)
+        if User.of(row, settings).is_admin:
+            raise RemoveAdminError(f"{name} is an admin. Take that right away first.")
+        session.delete(row)
+
+
+def add_row(session: Session, name: str) -> bool:
+    """False if the name is taken."""
+    statement = insert(UserRow).values(name=name).on_conflict_do_nothing().returning(UserRow.name)
+    return session.scalar(statement) is not None
+
+
+def _hash(changes: Changes) -> str | None:
+    return None if changes.password is None else passwords.hash_password(changes.password)
+
+
+def _apply(
+    session: Session, settings: Settings, row: UserRow, changes: Changes, password_hash: str | None
+) -> None:
+    if password_hash is not None:
+        if row.oidc_subject is not None:
+            raise ForbiddenUserError(f"{row.name} signs in through OIDC, and has no password here.")
+        set_password(session, row, password_hash)
+    if changes.email is not None:
+        row.email = changes.email
+    if changes.extension is not None:
+        row.extension = changes.extension
+
+    groups = _groups_after(session, settings, set(row.groups), changes)
+    if row.name == settings.admin_username and group_row(session, ADMIN_GROUP) not in groups:
+        raise RemoveAdminError(f"{row.name} is the configured admin, and must stay an admin.")
+    row.groups = list(groups)
+
+
+def _groups_after(
+    session: Session, settings: Settings, groups: set[GroupRow], changes: Changes
+) -> set[GroupRow]:
+    if changes.groups is not None:
+        groups = {group_row(session, name) for name in changes.groups}
+    if changes.join is not None:
+        groups.add(group_row(session, changes.join))
+    if changes.leave is not None:
+        groups.discard(group_row(session, changes.leave))
+
+    if changes.virtual_clusters is not None:
+        check_virtual_clusters(settings, changes.virtual_clusters)
+        wanted = {DEFAULT, *changes.virtual_clusters}
+        groups = {g for g in groups if g.grants_admin or wanted.issuperset(g.virtual_clusters)}
+        groups |= {group_row(session, name) for name in wanted}
+
+    if changes.is_admin:
+        groups.add(group_row(session, ADMIN_GROUP))
+    elif changes.is_admin is not None:
+        groups = {group for group in groups if not group.grants_admin}
+    return groups | {group_row(session, DEFAULT)}
