@@ -26,6 +26,7 @@ from pai_management.services.data import erase_folder
 from pai_management.services.stored import stored_data
 
 _DIFF_COLOURS = {"+": "green", "-": "red"}
+_WRAPPER = textwrap.TextWrapper(100, "  ", " " * 8, break_on_hyphens=False)
 
 
 @click.group()
@@ -194,7 +195,7 @@ def _print_preview(preview: Mapping[str, Sequence[Intention]]) -> None:
         click.secho(f"\n{title}{'' if intentions else ': no change'}", bold=True)
         for intention in intentions:
             click.echo(
-                textwrap.fill(f"  would {intention.summary}", 100, subsequent_indent=" " * 8)
+                _WRAPPER.fill(f"would {intention.summary}")
             )
             for line in intention.diff.splitlines():
                 click.secho(f"      {line}", fg=_DIFF_COLOURS.get(line[:1]))

@@ -80,6 +80,6 @@ def _removal(facts: Facts, erase_bundle: bool) -> Run:
             settings=paths.SETTINGS,
             state=paths.STATE,
         ),
-        fix="Deal with the error shown (`fuser -vm PATH` names a mount's users) and run this again.",
+        fix="Mend that (`fuser -vm PATH` names who uses a mount), and run this again.",
         timeout=900,
     )

@@ -8,6 +8,7 @@ flock 9
 if [ -e "$unfinished" ]; then
     rm -f /etc/kubernetes/admin.conf # Or else reset waits for an API server that is not there.
     kubeadm reset --force --cri-socket "unix://$socket" >/dev/null
+    rm -rf /var/log/pods/kube-system_*
     [ "$action" = join ] || rm -rf "${etcd_data:?}/member"
 elif [ -e /etc/kubernetes/kubelet.conf ]; then
     exit 0
@@ -19,13 +20,28 @@ chmod 700 "$staging"
 printf %s "$configuration" > "$staging/kubeadm.yaml"
 printf %s "$discovery" > "$staging/discovery.yaml"
 
+# kubelet numbers a container's logs by its restarts, so this finds one that keeps crashing.
+crash_log() {
+    find /var/log/pods/kube-system_etcd-* /var/log/pods/kube-system_kube-* -name '[3-9].log' \
+        -size +0 2>/dev/null | head -n 1
+}
+
 touch "$unfinished"
 # Its output ends with a token, so that goes nowhere.
-if ! kubeadm "$action" --config "$staging/kubeadm.yaml" >/dev/null 2>"$staging/errors"; then
-    journalctl -u kubelet -n 200 -o cat | grep '^E' | tail -n 3 | cut -c 1-400 >&2
-    for log in /var/log/pods/kube-system_etcd-*/*/*.log /var/log/pods/kube-system_kube-apiserver-*/*/*.log; do
-        [ ! -e "$log" ] || tail -n 2 "$log" | cut -c 1-400 >&2
-    done
+kubeadm "$action" --config "$staging/kubeadm.yaml" >/dev/null 2>"$staging/errors" &
+worker=$!
+while kill -0 "$worker" 2>/dev/null; do
+    log=$(crash_log)
+    if [ -n "$log" ]; then
+        kill "$worker"
+        echo "$(basename "$(dirname "$log")") keeps crashing. Its last lines:" >&2
+        tail -n 8 "$log" | cut -d' ' -f4- | cut -c 1-300 >&2
+        exit 1
+    fi
+    sleep 0.2
+done
+if ! wait "$worker"; then
+    journalctl -u kubelet -n 200 -o cat | grep '^E' | tail -n 3 | cut -c 1-300 >&2
     grep -v -e WARNING -e '^To see the stack' "$staging/errors" >&2
     exit 1
 fi

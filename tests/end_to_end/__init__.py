@@ -1,0 +1,1 @@
+"""Tests that share one three-machine lab with the whole platform on it."""
