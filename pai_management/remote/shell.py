@@ -56,7 +56,8 @@ pai_feed() {
     read -r receipt || kill 0
 }
 pai_run() {
-    (trap 'exit 143' TERM PIPE; unset line pai_token; set -eu; eval "$pai_script")
+    # Signals come more than once, and the later ones must not cut the script's EXIT trap short.
+    (trap 'trap "" TERM PIPE; exit 143' TERM PIPE; unset line pai_token; set -eu; eval "$pai_script")
     printf '%s%s ' "$pai_token" "$?"
 }
 pai_feed | {
