@@ -57,7 +57,8 @@ pai_feed() {
 }
 pai_run() {
     # Signals come more than once, and the later ones must not cut the script's EXIT trap short.
-    (trap 'trap "" TERM PIPE; exit 143' TERM PIPE; unset line pai_token; set -eu; eval "$pai_script")
+    (trap 'trap "" TERM PIPE; exit 143' TERM PIPE
+     unset line pai_token; set -eu; eval "$pai_script")
     printf '%s%s ' "$pai_token" "$?"
 }
 pai_feed | {
