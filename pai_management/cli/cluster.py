@@ -124,7 +124,8 @@ def k8s_clean(folder: Path, erase_data: bool, assume_yes: bool) -> None:
             for each in stored if erase_data else ():
                 with progress.step(f"Erase {each.folder} on {each.machine.node_name}"):
                     erase_folder(fleet[each.machine.login], each.folder)
-    local_kubectl.forget_cluster(config)
+    config.kubeconfig.unlink(missing_ok=True)
+    local_kubectl.forget_cluster(config.services.cluster_id)
 
     click.echo("\nKubernetes is gone.")
     if not erase_data:
@@ -173,7 +174,7 @@ def status(folder: Path, as_json: bool) -> None:
 def _set_up_kubeconfig(config: Configuration) -> None:
     try:
         if not local_kubectl.remember_cluster(config):
-            switch = f"kubectl config use-context {context_name(config)}"
+            switch = f"kubectl config use-context {context_name(config.services.cluster_id)}"
             click.echo(f"kubectl still points at your other cluster. To switch: {switch}")
     except PaiError as error:
         print_warning(*error.problems)
@@ -194,9 +195,7 @@ def _print_preview(preview: Mapping[str, Sequence[Intention]]) -> None:
     for title, intentions in preview.items():
         click.secho(f"\n{title}{'' if intentions else ': no change'}", bold=True)
         for intention in intentions:
-            click.echo(
-                _WRAPPER.fill(f"would {intention.summary}")
-            )
+            click.echo(_WRAPPER.fill(f"would {intention.summary}"))
             for line in intention.diff.splitlines():
                 click.secho(f"      {line}", fg=_DIFF_COLOURS.get(line[:1]))
     click.echo("\nThis was a dry run: nothing was changed.")

@@ -92,6 +92,10 @@ def down() -> None:
     library.ask_for_sudo()
     with terminal_progress() as progress:
         library.down(progress)
+    # Its address now leads out of the default route. Imported here because it is slow to load.
+    from pai_management.cluster.local_kubectl import forget_cluster
+
+    forget_cluster(library.CLUSTER_ID)
 
 
 def _print_machines(running: library.Lab) -> None:

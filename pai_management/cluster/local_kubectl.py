@@ -9,8 +9,7 @@ from typing import Any
 import yaml
 
 from pai_formats.problems import PaiError, Problem
-from pai_management.bundle import obtain_bundle
-from pai_management.cluster.read_facts import ARCHITECTURES
+from pai_management.bundle import host_architecture, obtain_bundle
 from pai_management.config.model import Configuration
 from pai_management.local_files import write_atomically
 from pai_management.machine_paths import BIN
@@ -23,11 +22,10 @@ _SECTIONS = ("clusters", "users", "contexts")
 def install_kubectl(
     config: Configuration, folder: Path | None, progress: Progress, bundle_file: Path | None
 ) -> Path:
-    architecture = ARCHITECTURES.get(platform.machine())
-    if platform.system() != "Linux" or not architecture:
+    if platform.system() != "Linux":
         fix = f"Install kubectl yourself, and run it with --kubeconfig {config.kubeconfig}."
-        raise PaiError(Problem("The bundle's kubectl is for Linux on amd64 or arm64.", fix))
-    bundle = obtain_bundle(config, architecture, progress, file=bundle_file)
+        raise PaiError(Problem("The bundle's kubectl is for Linux.", fix))
+    bundle = obtain_bundle(config, host_architecture(), progress, file=bundle_file)
     blob = next(file.blob for file in bundle.files if file.destination == f"{BIN}/kubectl")
 
     system_wide = Path("/usr/local/bin")
@@ -43,7 +41,10 @@ def install_kubectl(
 
 def remember_cluster(config: Configuration) -> bool:
     """Adds the cluster beside the admin's others. Returns whether kubectl now uses it."""
-    name, ours = context_name(config), yaml.safe_load(config.kubeconfig.read_bytes())
+    name, ours = (
+        context_name(config.services.cluster_id),
+        yaml.safe_load(config.kubeconfig.read_bytes()),
+    )
     before = _read()
     merged = _without(before, name)
     for section in _SECTIONS:
@@ -54,9 +55,11 @@ def remember_cluster(config: Configuration) -> bool:
     return bool(merged["current-context"] == name)
 
 
-def forget_cluster(config: Configuration) -> None:
-    config.kubeconfig.unlink(missing_ok=True)
-    name, before = context_name(config), _read()
+def forget_cluster(cluster_id: str) -> None:
+    try:
+        name, before = context_name(cluster_id), _read()
+    except PaiError:
+        return  # Nothing was ever added to a file that cannot be read.
     if any(entry.get("name") == name for entry in before.get("contexts") or []):
         write_atomically(_path(), yaml.safe_dump(_without(before, name)))
 

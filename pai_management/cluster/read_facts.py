@@ -18,7 +18,7 @@ from pai_management.config.model import KubernetesSettings
 from pai_management.machine_paths import SETTINGS, STATE
 from pai_management.remote import Connection
 
-ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _RESOLVER_FILES = {
     "resolvers": "/etc/resolv.conf",
     "resolved-resolvers": "/run/systemd/resolve/resolv.conf",
@@ -62,7 +62,7 @@ def parse_facts(output: str, machine: str, asked: float, answered: float) -> Fac
     answered_nodes = "nodes" in raw and not seen["nodes"].endswith("unanswered")
     return Facts(
         hostname=seen["hostname"].lower(),
-        architecture=ARCHITECTURES.get(seen["architecture"], seen["architecture"]),
+        architecture=_ARCHITECTURES.get(seen["architecture"], seen["architecture"]),
         system=_system(seen["os"]),
         machine_id=seen["machine-id"],
         # A container shows its host's product UUID and PCI bus.

@@ -8,13 +8,13 @@ from pai_management.machine_paths import ADMIN_KUBECONFIG, API_PORT
 from pai_management.remote.connection import Connection
 
 
-def context_name(config: Configuration) -> str:
-    return f"paictl-{config.services.cluster_id}"
+def context_name(cluster_id: str) -> str:
+    return f"paictl-{cluster_id}"
 
 
 def fetch_kubeconfig(connection: Connection, config: Configuration) -> None:
     fetched = connection.run(f"cat {ADMIN_KUBECONFIG}", doing="reading the admin's kubeconfig")
-    original, name = yaml.safe_load(fetched.stdout), context_name(config)
+    original, name = yaml.safe_load(fetched.stdout), context_name(config.services.cluster_id)
     # By address: the API server's name is known only to the machines.
     server = f"https://{config.master.address}:{API_PORT}"
     text = yaml.safe_dump(
