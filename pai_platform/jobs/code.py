@@ -13,13 +13,11 @@ from typing import BinaryIO, NoReturn
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from pai_formats.jobs import MAX_CODE_BYTES
+from pai_formats.jobs.model import MAX_CODE_BYTES, MAX_CODE_FILES, MAX_UNPACKED_CODE_BYTES
 from pai_platform.errors import InvalidParametersError, PayloadTooLargeError
 from pai_platform.store.artifacts import ArtifactStore
 from pai_platform.store.job_tables import JobRow
 
-MAX_UNPACKED_BYTES = 2**30
-MAX_MEMBERS = 100_000
 MAX_HEADER_BYTES = 2**16
 UNUSED_CODE_LIFETIME = timedelta(days=7)
 
@@ -96,9 +94,9 @@ def _check_members(members: Iterable[tarfile.TarInfo]) -> None:
         _check_size(member.offset_data + member.size)
         name_bytes += len(member.name) + len(member.linkname)
         member.pax_headers = {}  # tarfile keeps every member that it has read.
-        if len(paths) > MAX_MEMBERS or name_bytes > 200 * MAX_MEMBERS:
+        if len(paths) > MAX_CODE_FILES or name_bytes > 200 * MAX_CODE_FILES:
             raise PayloadTooLargeError(
-                f"The code has more than {MAX_MEMBERS:,} files. Leave data sets out."
+                f"The code has more than {MAX_CODE_FILES:,} files. Leave data sets out."
             )
         if _leads_outside(path) or (member.islnk() and _leads_outside(member.linkname)):
             _refuse(path, "lies outside the code's folder")
@@ -120,7 +118,7 @@ def _leads_outside(name: str | PurePosixPath) -> bool:
 
 
 def _check_size(unpacked_bytes: int) -> None:
-    if unpacked_bytes > MAX_UNPACKED_BYTES:
+    if unpacked_bytes > MAX_UNPACKED_CODE_BYTES:
         raise PayloadTooLargeError("The code unpacks to more than 1 GiB. Leave data sets out.")
 
 

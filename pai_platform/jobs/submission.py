@@ -21,6 +21,7 @@ from pai_platform.jobs.listing import JobSummary, summarise
 from pai_platform.jobs.ports import MAX_PORTS, fixed_ports, port_count
 from pai_platform.jobs.rows import add_event, wake_controller
 from pai_platform.jobs.states import State
+from pai_platform.jobs.variables import is_reserved
 from pai_platform.settings import Settings
 from pai_platform.store import Database, utc_now
 from pai_platform.store.artifacts import ArtifactStore
@@ -78,6 +79,9 @@ def submit_job(
         add_event(session, row, "Submitted", f"{user} submitted the job to pool {pool}.")
         for warning in parsed.warnings:
             add_event(session, row, "FileWarning", f"{warning} {warning.fix}", warning=True)
+        for name in filter(is_reserved, job.environment):
+            message = f"`{name}` is ignored: the platform sets such variables. Rename it."
+            add_event(session, row, "FileWarning", message, warning=True)
         wake_controller(session)
     return summarise(row)
 

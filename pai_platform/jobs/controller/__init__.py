@@ -1,0 +1,31 @@
+"""The process that runs jobs: `python3 -m pai_platform scheduler`.
+
+PostgreSQL holds what should run and Kubernetes what does. Each pass commits its decisions before
+it acts on them, and every act is safe to repeat, so the process may be killed at any moment.
+"""
+
+import logging
+import tempfile
+from pathlib import Path
+
+from pai_platform.jobs.controller.kubernetes import Kubernetes
+from pai_platform.jobs.controller.leader import lead
+from pai_platform.settings import Settings
+from pai_platform.store import UNREACHABLE, Database
+from pai_platform.store.artifacts import FolderStore
+
+logger = logging.getLogger(__name__)
+
+
+def main(settings: Settings) -> None:
+    kubernetes = Kubernetes.from_service_account(settings.job_namespace)
+    database = Database(settings.database_url.get_secret_value())
+    artifacts = FolderStore(settings.artifact_folder)
+    ready = Path(tempfile.gettempdir(), "ready")  # For the readiness probe.
+    while True:
+        try:
+            database.wait_until_reachable()
+            database.migrate()
+            lead(database, settings, kubernetes, artifacts, on_ready=ready.touch)
+        except UNREACHABLE as error:
+            logger.warning("Lost the database. Running tasks go on. %s", str(error).splitlines()[0])

@@ -1,0 +1,143 @@
+"""The controller's side of the scheduler: it draws the snapshot and carries out the decisions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from pai_platform.jobs import policy
+from pai_platform.jobs.controller.active_job import ActiveJob
+from pai_platform.jobs.ports import choose_ports
+from pai_platform.jobs.states import State
+from pai_platform.scheduler import Gang, Placement, RunningGang, Wait, schedule
+from pai_platform.settings import Settings
+from pai_platform.store.job_tables import NodeRow, RunRow
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiting:
+    job: ActiveJob
+    gang: Gang
+    ranks: tuple[int, ...]
+    not_before: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class _Running:
+    job: ActiveJob
+    gang: RunningGang
+    runs: list[RunRow]
+
+
+class Admission:
+    """A job is one gang. If its file says that it is none, each of its tasks is a gang."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.past_gpu_hours: Mapping[tuple[str, str], float] = {}
+        self._settings = settings
+        self._waiting: dict[str, _Waiting] = {}
+        self._running: dict[str, _Running] = {}
+        self._gangs_of: dict[str, list[str]] = {}
+        self._promised: set[str] = set()
+        self._waits: tuple[Wait, ...] = ()
+
+    def update(self, job: ActiveJob) -> None:
+        """Takes in what the job now holds and needs."""
+        for gang_id in self._gangs_of.pop(job.key, ()):
+            self._waiting.pop(gang_id, None)
+            self._running.pop(gang_id, None)
+        unplaced: dict[str, dict[int, datetime]] = defaultdict(dict)
+        for rank, not_before in job.unplaced().items():
+            unplaced[_gang_id(job, rank)][rank] = not_before
+        live: dict[str, list[RunRow]] = defaultdict(list)
+        for run in job.live_runs:
+            live[_gang_id(job, run.rank)].append(run)
+
+        for gang_id, ranks in unplaced.items():
+            gang = self._gang(job, min(ranks))
+            self._waiting[gang_id] = _Waiting(job, gang, tuple(ranks), max(ranks.values()))
+        for gang_id, runs in live.items():
+            running = RunningGang(
+                self._gang(job, runs[0].rank),
+                tuple((run.node, policy.task_size(job.tasks[run.rank].role)) for run in runs),
+                placed_at=runs[0].placed_at.timestamp(),
+                leaving=bool(job.attempt.outcome) or all(run.outcome for run in runs),
+                preempted_for=next((r.preempted_for for r in runs if r.preempted_for), None),
+            )
+            self._running[gang_id] = _Running(job, running, runs)
+            self._promised.update(filter(None, [running.preempted_for]))
+        if unplaced or live:
+            self._gangs_of[job.key] = [*unplaced, *live]
+
+    def admit(self, nodes: Iterable[NodeRow], now: datetime) -> set[str]:
+        """One scheduling pass. Returns the keys of the jobs that it placed or preempted."""
+        self._promised &= self._waiting.keys()
+        self._waits = ()
+        ready = tuple(entry.gang for entry in self._waiting.values() if entry.not_before <= now)
+        if not ready:
+            return set()
+        snapshot = replace(
+            policy.idle_snapshot(self._settings, nodes),
+            waiting=ready,
+            running=tuple(entry.gang for entry in self._running.values()),
+            past_gpu_hours=self.past_gpu_hours,
+            promised=frozenset(self._promised),
+        )
+        decisions = schedule(snapshot, now.timestamp())
+        self._waits = decisions.waits
+        changed = self._place(decisions.placements, now)
+        for preemption in decisions.preemptions:
+            victim = self._running[preemption.gang_id]
+            pool = snapshot.pools.get(victim.job.row.pool)
+            has_begun = any(run.started_at for run in victim.runs)
+            warning = timedelta(seconds=pool.warning_seconds if pool and has_begun else 0)
+            victim.job.preempt(
+                victim.runs, preemption.for_gang_id, preemption.reason, now + warning
+            )
+            changed.add(victim.job.key)
+        return changed
+
+    def explain(self, *, all_places: bool) -> None:
+        """Tells the queued jobs why they wait. Every start moves them all, so places may lag."""
+        first_waits = {}
+        for wait in sorted(self._waits, key=lambda wait: -wait.place):
+            if entry := self._waiting.get(wait.gang_id):
+                first_waits[entry.job] = wait
+        for job, wait in first_waits.items():
+            row = job.row
+            is_news = row.reason != wait.reason or (all_places and row.queue_place != wait.place)
+            if is_news and row.state == State.QUEUED:
+                row.reason, row.queue_place = wait.reason, wait.place
+
+    def _place(self, placements: Iterable[Placement], now: datetime) -> set[str]:
+        places: dict[ActiveJob, dict[int, tuple[str, dict[str, list[int]]]]] = defaultdict(dict)
+        host_ports = self._host_ports()
+        for placement in placements:
+            entry = self._waiting[placement.gang_id]
+            job = entry.job
+            for rank, node in zip(entry.ranks, placement.nodes, strict=True):
+                taken = host_ports[node] if job.spec.host_network else set()
+                ports = choose_ports(job.tasks[rank].role, rank, taken)
+                taken.update(*ports.values())
+                places[job][rank] = (node, ports)
+        for job, of_job in places.items():
+            job.place(of_job, now)
+        return {job.key for job in places}
+
+    def _host_ports(self) -> dict[str, set[int]]:
+        ports: dict[str, set[int]] = defaultdict(set)
+        for entry in self._running.values():
+            for run in entry.runs if entry.job.spec.host_network else ():
+                ports[run.node].update(*run.ports.values())
+        return ports
+
+    def _gang(self, job: ActiveJob, rank: int) -> Gang:
+        if job.spec.gang:
+            roles = [(role, role.tasks) for role in job.spec.roles]
+        else:
+            roles = [(job.tasks[rank].role, 1)]
+        return policy.gang(_gang_id(job, rank), job.row, job.spec, self._settings, roles)
+
+
+def _gang_id(job: ActiveJob, rank: int) -> str:
+    return job.key if job.spec.gang else f"{job.key}/{rank:05}"

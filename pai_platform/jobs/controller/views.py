@@ -1,0 +1,152 @@
+"""The parts of Kubernetes' pods and nodes that the controller looks at."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from functools import reduce
+
+from pai_platform.jobs.manifests import JOB_LABEL, Manifest
+from pai_platform.scheduler import Resources
+
+GPU_RESOURCES = ("nvidia.com/gpu", "amd.com/gpu")
+
+_QUANTITY = re.compile(r"([-+.\d]+(?:[eE][-+]?\d+)?)(\D*)")
+_SCALES = {
+    **{unit: Decimal(1000) ** (power - 3) for power, unit in enumerate([*"num", "", *"kMGTPE"])},
+    **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", start=1)},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    code: int
+    cause: Cause
+    at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    uid: str
+    job_key: str | None
+    """None for a pod that is no task."""
+    node: str | None
+    address: str | None
+    requests: Resources
+    is_over: bool
+    """Nothing of it runs any more, or ever will."""
+    is_running: bool
+    deleted_at: datetime | None
+    """When the grace period of its deletion ends."""
+    exit: Exit | None
+    waiting: Cause | None
+    """What holds up its binding or its container."""
+    verdict: Cause | None
+    """Why Kubernetes itself refused or ended it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    is_worker: bool
+    machine_type: str
+    gpu_type: str
+    gpu_resource: str
+    allocatable: Resources
+    is_ready: bool
+    barred: str
+    """What keeps new pods off it although it is ready."""
+
+
+def read_pod(manifest: Manifest, job_namespace: str) -> Pod:
+    metadata, spec, status = manifest["metadata"], manifest["spec"], manifest.get("status", {})
+    is_task = metadata["namespace"] == job_namespace
+    state = (status.get("containerStatuses") or [{}])[0].get("state", {})
+    conditions = {condition["type"]: condition for condition in status.get("conditions", ())}
+    unbound = conditions.get("PodScheduled", {})
+    disruption = conditions.get("DisruptionTarget", {})
+    ended = state.get("terminated")
+    return Pod(
+        name=metadata["name"],
+        uid=metadata["uid"],
+        job_key=metadata.get("labels", {}).get(JOB_LABEL) if is_task else None,
+        node=spec.get("nodeName"),
+        address=status.get("podIP"),
+        requests=_requests(spec),
+        is_over=status.get("phase") in ("Succeeded", "Failed"),
+        is_running="running" in state,
+        deleted_at=_time(metadata.get("deletionTimestamp")),
+        exit=Exit(ended["exitCode"], _words(ended), _time(ended.get("finishedAt")))
+        if ended
+        else None,
+        waiting=_cause(unbound if unbound.get("status") == "False" else state.get("waiting", {})),
+        verdict=_cause(status) or _cause(disruption if disruption.get("status") == "True" else {}),
+    )
+
+
+def read_node(manifest: Manifest) -> Node:
+    labels, spec = manifest["metadata"].get("labels", {}), manifest.get("spec", {})
+    status = manifest.get("status", {})
+    allocatable = status.get("allocatable", {})
+    taints = [t["key"] for t in spec.get("taints", ()) if t["effect"] != "PreferNoSchedule"]
+    barred = "cordoned" if spec.get("unschedulable") else f"tainted {taints[0]}" if taints else ""
+    return Node(
+        name=manifest["metadata"]["name"],
+        is_worker=labels.get("pai-worker") == "true",
+        machine_type=labels.get("pai/machine-type", ""),
+        gpu_type=labels.get("pai/gpu-type", ""),
+        gpu_resource=max(GPU_RESOURCES, key=lambda name: _quantity(allocatable, name)),
+        allocatable=_resources(allocatable),
+        is_ready=any(
+            (condition["type"], condition["status"]) == ("Ready", "True")
+            for condition in status.get("conditions", ())
+        ),
+        barred=barred,
+    )
+
+
+def _requests(spec: Manifest) -> Resources:
+    """As kube-scheduler counts: init containers run one at a time, before the others."""
+    starters = spec.get("initContainers", ())
+    sidecars = [container for container in starters if container.get("restartPolicy") == "Always"]
+    lasting = reduce(Resources.plus, map(_wants, spec["containers"] + sidecars), Resources(pods=1))
+    return Resources(*map(max, zip(lasting, *map(_wants, starters), strict=True)))
+
+
+def _wants(container: Manifest) -> Resources:
+    return _resources(container.get("resources", {}).get("requests", {}))
+
+
+def _resources(amounts: Mapping[str, str]) -> Resources:
+    return Resources(
+        gpus=int(sum(_quantity(amounts, name) for name in GPU_RESOURCES)),
+        cpu_millis=int(_quantity(amounts, "cpu") * 1000),
+        memory_mib=int(_quantity(amounts, "memory") / 2**20),
+        pods=int(_quantity(amounts, "pods")),
+    )
+
+
+def _quantity(amounts: Mapping[str, str], name: str) -> Decimal:
+    parts = _QUANTITY.fullmatch(amounts.get(name, ""))
+    return Decimal(parts[1]) * _SCALES[parts[2]] if parts else Decimal()
+
+
+def _cause(status: Manifest) -> Cause | None:
+    return _words(status) if status.get("reason") else None
+
+
+def _words(status: Manifest) -> Cause:
+    # A task writes its own termination message, and PostgreSQL cannot store a NUL.
+    return Cause(status.get("reason", ""), status.get("message", "")[:2000].replace("\0", ""))
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
