@@ -149,9 +149,9 @@ def shared_peers_script(job: Job, peers: Sequence[Peer]) -> str:
     return (
         f"{exports(variables.peer_variables(job, peers))}"
         f'echo {hosts} >"$work/hosts"\n'
-        # Only root may write there, and only kubelet's copy is the pod's own.
-        "if grep -qs '^# Kubernetes-managed' /etc/hosts && [ -w /etc/hosts ]; then\n"
-        '    cat "$work/hosts" >>/etc/hosts\n'
+        # In a pod this file is kubelet's copy, which only root may write.
+        'if [ -n "${KUBERNETES_SERVICE_HOST-}" ] && [ -w /etc/hosts ]; then\n'
+        '    "$busybox" cat "$work/hosts" >>/etc/hosts\n'
         "fi\n"
     )
 

@@ -62,7 +62,7 @@ forward() {
 
 # Not `run &`: a shell makes its background jobs deaf to SIGINT for good.
 exec 4>&1
-exec 3< <(run)
+exec 3< <(run "$@")
 read -r group <&3
 ending=
 for signal in TERM INT HUP QUIT USR1 USR2; do
