@@ -39,7 +39,7 @@ def parse_yaml_stream(text: str, source: str) -> list[Document]:
     """Each document between `---` lines that is not empty."""
     if len(text) > MAX_BYTES:
         raise too_large(source, MAX_BYTES)
-    text = tidy(text)
+    text = _unfenced(tidy(text))
     if unprintable := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, unprintable.start()) + 1
         fix = "Remove it, and check that this is a text file."
@@ -172,6 +172,14 @@ class _Reader:
         self.problems.append(problem)
         if len(self.problems) == _MAX_PROBLEMS:
             raise PaiError(*self.problems)
+
+
+def _unfenced(text: str) -> str:
+    """Takes off a Markdown code fence that was pasted with the text. Lines keep their numbers."""
+    opening = re.match(r"(\s*)```\w* *\n", text)
+    if opening and text.rstrip().endswith("\n```"):
+        return f"{opening[1]}\n{text[opening.end() :].rstrip().removesuffix('```')}"
+    return text
 
 
 def _line_of(event: yaml.Event) -> int:

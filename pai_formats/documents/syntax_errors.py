@@ -47,8 +47,10 @@ def explain(error: yaml.MarkedYAMLError, text: str, source: str) -> Problem:
     line, where = lines[number - 1], f"{source}:{number}"
     if re.match(r"[ -]*\t", line):
         return Problem("This line is indented with a tab.", "Indent with spaces only.", where)
-    if re.match(r"[ -]*\u00a0|[^:]*:\u00a0", line):
-        return no_break_space(where)
+    # After a colon, it makes the key run on as text, and the parser trips on the next line.
+    for suspect in range(max(number - 1, 1), number + 1):
+        if re.match(r"[ -]*\u00a0|[^:#]*:\u00a0", lines[suspect - 1]):
+            return no_break_space(f"{source}:{suspect}")
     if any(quote in line for quote in CURLY_QUOTES):
         return curly_quotes(where)
     for pattern, cause, fix in _EXPLANATIONS:

@@ -86,6 +86,7 @@ def _node_name(text: str) -> str:
 
 Address = Annotated[Word, AfterValidator(_usable_address)]
 Host = Annotated[Word, AfterValidator(check_host)]
+Hostname = Annotated[Word, matching(_HOST.pattern, "a host name", "Give what `hostname` prints.")]
 NodeName = Annotated[Word, AfterValidator(_node_name)]
 Range = Annotated[IPv4Network, BeforeValidator(_range, json_schema_input_type=str)]
 Url = Annotated[

@@ -9,7 +9,7 @@ from typing import TypeVar
 from pai_formats.documents import Document
 from pai_formats.problems import Problem
 from pai_management.config.findings import Findings
-from pai_management.config.model import KubernetesSettings, Login, Machine
+from pai_management.config.model import BundleSettings, KubernetesSettings, Login, Machine
 from pai_management.config.services_file import ServicesFile
 
 Item = TypeVar("Item")
@@ -101,6 +101,14 @@ def check_ranges(
             f"The pod range {settings.pod_range} has room for {room} of the {count} machines.",
             f"Each takes a /24, so set `pod-ip-range` to a /{needed} or larger.",
         )
+
+
+def check_mirrors(bundle: BundleSettings, keys: Document, findings: Findings) -> None:
+    mirrors = {"registry-mirror": bundle.registry_mirror, "download-mirror": bundle.download_mirror}
+    for key, mirror in mirrors.items():
+        if mirror and bundle.source != "upstream":
+            cause = f"`{key}` has no effect: the packages source follows pip's, conda's and apt's."
+            findings.warn(keys.where([key]), cause, "Set `bundle-source: upstream`, or remove it.")
 
 
 def check_data_path(data_path: str, etcd_path: str, where: str, findings: Findings) -> None:

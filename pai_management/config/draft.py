@@ -80,7 +80,7 @@ class Draft:
         warnings = []
         for paths, why in retired.items():
             found = [part for path in paths.split() for part in self.take(path)]
-            found = [(name, node) for name, node in found if node.value not in (None, {})]
+            found = [(name, node) for name, node in found if not _is_hollow(node)]
             if not found:
                 continue
             names = dict.fromkeys(name for part in found for name in _names_in(*part))
@@ -192,6 +192,12 @@ def _fits(key: str, step: str) -> bool:
     if step.endswith("*"):
         return _letters(key).startswith(_letters(step[:-1]))
     return _letters(key) == _letters(step)
+
+
+def _is_hollow(node: Node) -> bool:
+    if isinstance(node.value, dict):
+        return all(map(_is_hollow, node.value.values()))
+    return node.value is None
 
 
 def _names_in(name: str, node: Node) -> list[str]:

@@ -121,7 +121,6 @@ class KubernetesKeys(Keys):
     ] = Field(None, description="Through which the machines pull users' images.")
 
     def settings(self) -> KubernetesSettings:
-        proxy = self.proxy and Proxy(self.proxy.http, self.proxy.https, self.proxy.no_proxy)
         return KubernetesSettings(
             service_range=self.service_cluster_ip_range,
             pod_range=self.pod_ip_range,
@@ -130,7 +129,7 @@ class KubernetesKeys(Keys):
             api_address=self.load_balance_ip,
             etcd_data_path=self.etcd_data_path,
             reserve_system_resources=self.qos_switch,
-            proxy=proxy,
+            proxy=Proxy(**self.proxy.model_dump()) if self.proxy else None,
             bundle=BundleSettings(
                 self.bundle_source,
                 self.kubernetes_version,

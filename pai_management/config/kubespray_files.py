@@ -10,10 +10,14 @@ from pydantic import Field
 from pai_formats.documents import Document, Node, read_text
 from pai_formats.problems import PaiError, Problem
 from pai_management.config.draft import Draft, obsolete, unsupported
-from pai_management.config.logins import LoginKeys
+from pai_management.config.findings import Findings
+from pai_management.config.logins import Account, LoginKeys
 from pai_management.config.values import Secret, Switch, Word
 
 _LOOKS_LIKE_ADDRESS = re.compile(r"\d+\.\d+\.")
+# Column headings, Excel's note of its separator, and a pasted code fence.
+_DECORATION = re.compile(r"(host|name|machine|node)\D* (host)?(ip|addr)\D*|sep=|```\w*", re.I)
+_ROW_FIX = "Write `hostname,address` on each line."
 _RETIRED = {
     "branch_name docker_image_tag docker_registry_*": obsolete(
         "The bundle brings the platform's images."
@@ -39,7 +43,7 @@ _RETIRED = {
 
 
 class InstallerKeys(LoginKeys):
-    username: Word | None = Field(None, alias="user")
+    username: Account | None = Field(None, alias="user")
     password: Secret | None = None
     key_file: Word | None = Field(None, alias="ssh_key_file_path")
     qos_switch: Switch = True
@@ -50,15 +54,14 @@ def read_installer_file(draft: Draft) -> InstallerKeys:
     return draft.read(InstallerKeys)
 
 
-def read_machine_table(file: Path, role: str) -> Document:
+def read_machine_table(file: Path, role: str, findings: Findings) -> Document:
     """Rows of `hostname,address`, as the machine list that says the same."""
-    rows = _rows(file)
-    # A spreadsheet may have put a title or a heading above the machines.
-    while rows and _is_heading(rows[0][1]) and any(map(_has_address, rows[1:10])):
-        del rows[0]
-    fix = "Write `hostname,address` on each line."
+    rows = [row for row in _rows(file) if not _DECORATION.fullmatch(" ".join(row[1]))]
+    # A spreadsheet may have put a title above the machines.
+    while rows and _is_title(rows[0][1]) and any(map(_has_address, rows[1:10])):
+        findings.warn(f"{file}:{rows.pop(0)[0]}", "Taken for a title, so not read.", _ROW_FIX)
     problems = [
-        Problem(f"This row has {len(cells)} values, not two.", fix, f"{file}:{line}")
+        Problem("This row is not a name and an address.", _ROW_FIX, f"{file}:{line}")
         for line, cells in rows
         if len(cells) != 2
     ]
@@ -76,8 +79,7 @@ def _rows(file: Path) -> list[tuple[int, list[str]]]:
     try:
         rows = [(reader.line_num, " ".join(row).partition("#")[0].split()) for row in reader]
     except csv.Error:
-        fix = "Write `hostname,address` on each line."
-        raise PaiError(Problem("This is not CSV.", fix, f"{file}:{reader.line_num}")) from None
+        raise PaiError(Problem("This is not CSV.", _ROW_FIX, f"{file}:{reader.line_num}")) from None
     return [(line, cells) for line, cells in rows if cells]
 
 
@@ -85,7 +87,7 @@ def _has_address(row: tuple[int, list[str]]) -> bool:
     return any(map(_LOOKS_LIKE_ADDRESS.match, row[1]))
 
 
-def _is_heading(cells: list[str]) -> bool:
+def _is_title(cells: list[str]) -> bool:
     # One lone word with a digit is more likely a machine whose address was forgotten.
     if len(cells) <= 2:
         return not re.search(r"\d", "".join(cells))

@@ -101,6 +101,7 @@ class _FolderReader:
         addresses = [machine.address for machine in machines]
         document = draft.document.at("kubernetes")
         checks.check_ranges(settings, addresses, len(machines), document, self.findings)
+        checks.check_mirrors(settings.bundle, document, self.findings)
         return settings
 
     def services(self, kubernetes: KubernetesSettings, machines: list[Machine]) -> ServiceSettings:
@@ -127,9 +128,9 @@ class _FolderReader:
         self._pass_over(others, chosen)
         if present[0] != file_names.MASTER_TABLE:
             return [self.draft(present[0])]
-        tables = [read_machine_table(chosen, "pai-master")]
+        tables = [read_machine_table(chosen, "pai-master", self.findings)]
         for file in self._files.get(file_names.WORKER_TABLE, [])[:1]:
-            workers = read_machine_table(file, "pai-worker")
+            workers = read_machine_table(file, "pai-worker", self.findings)
             tables += [workers] if workers.data["machine-list"] else []
         return [Draft(table, self.findings) for table in tables]
 

@@ -10,14 +10,19 @@ from pydantic import BeforeValidator, Field
 
 from pai_management.config.addresses import Host
 from pai_management.config.model import Login
-from pai_management.config.values import Keys, Port, Secret, Word, filled_in
+from pai_management.config.values import Keys, Port, Secret, Word, filled_in, matching
 
 _JUMP = re.compile(r"(?:(?P<user>[^:\s]+)@)?(?P<host>[^@:\s]+)(?::(?P<port>\d+))?")
-NO_JUMP = "none"
+_NO_JUMP = "none"
+
+# A colon here is probably the next line, password and all, run on by a slip in indentation.
+Account = Annotated[Word, matching("[^:]+", "a user name", "Check this line and the next.")]
 
 
 class AccountKeys(Keys):
-    username: Word | None = Field(None, alias="ssh-username", description="An account with sudo.")
+    username: Account | None = Field(
+        None, alias="ssh-username", description="An account with sudo."
+    )
     password: Secret | None = Field(
         None, alias="ssh-password", description="For SSH, for sudo, and as the key's passphrase."
     )
@@ -60,7 +65,7 @@ def make_login(host: str, own: LoginKeys, shared: LoginKeys, folder: Path, origi
         origin=origin,
     )
     jump = own.jump or shared.jump
-    if jump is None or jump.host.lower() == NO_JUMP:
+    if jump is None or jump.host.lower() == _NO_JUMP:
         return login
     # A jump host is often someone else's, so it is never sent the machines' password.
     key_file = local_path(jump.key_file, folder) or login.key_file

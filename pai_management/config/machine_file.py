@@ -6,10 +6,17 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from pai_formats.documents import nearest
-from pai_management.config.addresses import MAX_MACHINES, Address, Host, NodeName, node_name_for
+from pai_management.config.addresses import (
+    MAX_MACHINES,
+    Address,
+    Host,
+    Hostname,
+    NodeName,
+    node_name_for,
+)
 from pai_management.config.draft import Draft, obsolete, unsupported
 from pai_management.config.findings import Findings
-from pai_management.config.logins import LoginKeys, make_login
+from pai_management.config.logins import Account, LoginKeys, make_login
 from pai_management.config.model import Gpus, Hardware, Machine
 from pai_management.config.values import (
     Choice,
@@ -90,7 +97,7 @@ class SkuKeys(Keys):
 
 
 class MachineLoginKeys(LoginKeys):
-    username: Word | None = None
+    username: Account | None = None
     password: Secret | None = None
     port: Port | None = Field(None, alias="sshport")
     key_file: Word | None = Field(None, alias="keyfile-path")
@@ -100,7 +107,7 @@ class MachineKeys(MachineLoginKeys):
     # OpenPAI took any other key of a machine as a label, so real files have many.
     only_warns_of_unknown_keys: ClassVar[bool] = True
 
-    hostname: Host = Field(description="What the machine calls itself.")
+    hostname: Hostname = Field(description="What the machine calls itself.")
     hostip: Address = Field(description="The address that the other machines use.")
     machine_type: Word | None = Field(None, description="A name under `machine-sku`.")
     nodename: NodeName | None = Field(None, description="Its name in Kubernetes.")

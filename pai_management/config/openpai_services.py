@@ -65,9 +65,11 @@ _RETIRED = {
 
 
 def modernise_services(draft: Draft, findings: Findings) -> None:
-    if any(_is_true(node) for _, node in draft.take("authentication.OIDC")):
-        draft.put("oidc", Node(0, {}))  # So that a missing part is an error, not a silent off.
-        draft.move(_AAD_SPELLINGS)
+    for _, switch in draft.take("authentication.OIDC"):
+        if _is_true(switch) and not draft.find("oidc"):
+            # Present even if empty, so that a missing part is an error and not a silent off.
+            draft.put("oidc", Node(switch.line, {}))
+            draft.move(_AAD_SPELLINGS)
     draft.move(_SPELLINGS)
     read_hived_section(draft, findings)
     draft.retire(_RETIRED)

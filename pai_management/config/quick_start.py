@@ -92,6 +92,7 @@ def read_quick_start(path: Path) -> QuickStart:
     hosts = (entry.address or login.host for login, entry in zip(logins, entries, strict=True))
     addresses = [host for host in hosts if _ADDRESS.fullmatch(host)]
     checks.check_ranges(keys.settings(), addresses, len(logins), document, findings)
+    checks.check_mirrors(keys.settings().bundle, document, findings)
     checks.check_data_path(
         keys.data_path, keys.etcd_data_path, document.where(["data-path"]), findings
     )

@@ -132,6 +132,10 @@ class TlsKeys(Keys):
             raise ValueError("`names` is only for a generated certificate.", "Remove `names`.")
         return self
 
+    def settings(self, folder: Path) -> TlsSettings:
+        files = (local_path(self.certificate_file, folder), local_path(self.key_file, folder))
+        return TlsSettings(*files, names=self.names)
+
 
 class ServicesFile(Keys):
     cluster: ClusterKeys = Field(default_factory=ClusterKeys)
@@ -159,8 +163,7 @@ def service_settings(
     document: Document,
     findings: Findings,
 ) -> ServiceSettings:
-    folder = Path(document.source).parent
-    rest, tls = file.rest_server, file.tls
+    rest = file.rest_server
     sharing = {
         "virtual_clusters": virtual_cluster_settings(
             file.virtual_clusters, file.pools, document, findings
@@ -172,10 +175,7 @@ def service_settings(
         data_path=file.cluster.data_path,
         sections={**own_sections, **_sections(file)},
         platform=_platform_settings(file) | sharing,
-        tls=tls
-        and TlsSettings(
-            local_path(tls.certificate_file, folder), local_path(tls.key_file, folder), tls.names
-        ),
+        tls=file.tls.settings(Path(document.source).parent) if file.tls else None,
         typed_secrets=TypedSecrets(
             admin_password=rest.default_pai_admin_password,
             admin_password_origin=document.where(["rest-server", "default-pai-admin-password"]),

@@ -118,6 +118,8 @@ def test_streams_skip_empty_documents():
         ("free: 1\nroles: []\nfree: 2", 3, "already set on line 1"),
         ("roles:\n\t- a", 2, "tab"),
         ("roles:\n\u00a0\u00a0- a", 2, "no-break space"),
+        ("free:\n  a:\u00a01\n  b: 2", 2, "no-break space"),
+        ("\n```yaml\nfree: 1\nfree: 2\n```\n", 4, "already set on line 3"),
         ("free: 1\npassword: \u201cabc\u201d", 2, "curly"),
         ("password: 'abc\nfree: 1\n", 1, "never closed"),
         ("free: [1, 2\npassword: a\n", 1, "bracket"),
