@@ -111,7 +111,7 @@ class Client:
         yield status
         while not status.has_ended:
             if timeout is not None and time.monotonic() - started >= timeout:
-                state = f"{status.state}. {status.waiting_reason or ''}".strip()
+                state = f"{status.state}. {status.reason}".strip()
                 cause = f"After {timeout:g} s the job is still {state}"
                 raise PaiError(Problem(cause, "It goes on. Wait again, or stop it.", status.id))
             patience.pause()
@@ -134,12 +134,15 @@ class Client:
         with self._transport.open("GET", f"{self._path(job)}/log", params=params) as response:
             return response.read().decode(errors="replace")
 
-    def follow(self, job: str, *, role: str | None = None, index: int = 0) -> Iterator[str]:
-        """One task's output in pieces, as it comes, until the job ends. Rides out outages."""
+    def follow(
+        self, job: str, *, role: str | None = None, index: int = 0, attempt: int | None = None
+    ) -> Iterator[str]:
+        """One task's output as it comes, from that attempt to the job's end. Rides out outages."""
         status = self.status(job)
         task = select_tasks(status, role, index)[0]
+        start = following.Place(task.role, index, status.attempt if attempt is None else attempt)
         path = f"{self._path(job)}/log"
-        return following.follow(self._transport, path, status, task, lambda: self.status(job))
+        return following.follow(self._transport, path, start, status, lambda: self.status(job))
 
     def stop(self, job: str) -> None:
         """Returns once the server has the request. `wait` tells when the job has ended."""
@@ -160,12 +163,12 @@ class Client:
         query = {"by": by, "since": since, "until": until}
         params = {key: value for key, value in query.items() if value}
         rows = self._transport.json("GET", "/usage", params=params)
-        return [Usage(row["name"], row["gpuHours"]) for row in rows]
+        return [Usage(row["name"], row["gpuHours"], row["cpuHours"]) for row in rows]
 
     def _path(self, job: str) -> str:
-        if not re.fullmatch(r"[^/\s]+", job):
+        if not re.fullmatch(r"(?!\.+$)[^/\s]+", job):
             raise PaiError(Problem(f"{job!r} is not a job's name.", "See `pai job list`."))
-        return "/jobs/" + quote(job if "~" in job else f"{self.user()}~{job}", safe="")
+        return "/jobs/" + quote(job, safe="")
 
 
 def select_tasks(status: JobStatus, role: str | None, index: int | None) -> list[TaskStatus]:

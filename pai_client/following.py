@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import httpx
 
 from pai_client.patience import Patience
-from pai_client.records import JobStatus, TaskStatus
+from pai_client.records import JobStatus
 from pai_client.transport import Transport, UnavailableError
 
 logger = logging.getLogger("pai_client")
 
 
 @dataclass
-class _Place:
+class Place:
     """A byte in the log of one run of a task."""
 
     role: str
@@ -26,15 +26,9 @@ class _Place:
 
 
 def follow(
-    transport: Transport,
-    path: str,
-    status: JobStatus,
-    task: TaskStatus,
-    look: Callable[[], JobStatus],
+    transport: Transport, path: str, place: Place, status: JobStatus, look: Callable[[], JobStatus]
 ) -> Iterator[str]:
-    """Yields each byte once, from the start of the task's latest run to the end of the job."""
-    place = _Place(task.role, task.index, status.attempt, task.retries)
-    position = status.tasks.index(task)
+    """Yields each byte once, from `place` to the end of the job. `look` gives a newer status."""
     # A piece may end inside a character.
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     patience = Patience()
@@ -44,7 +38,7 @@ def follow(
             for piece in _read_on(transport, path, place):
                 patience.saw_progress()
                 yield decoder.decode(piece)
-            if later := _next_run(place, status, status.tasks[position]):
+            if later := _next_run(place, status):
                 logger.warning("Task %s-%d runs again.", place.role, place.index)
                 place = later
                 continue
@@ -57,7 +51,7 @@ def follow(
         patience.pause()
 
 
-def _read_on(transport: Transport, path: str, place: _Place) -> Iterator[bytes]:
+def _read_on(transport: Transport, path: str, place: Place) -> Iterator[bytes]:
     while True:
         try:
             with transport.open("GET", path, params={**vars(place), "follow": True}) as response:
@@ -71,9 +65,10 @@ def _read_on(transport: Transport, path: str, place: _Place) -> Iterator[bytes]:
                 raise
 
 
-def _next_run(place: _Place, status: JobStatus, task: TaskStatus) -> _Place | None:
+def _next_run(place: Place, status: JobStatus) -> Place | None:
     if status.attempt > place.attempt:
-        return _Place(place.role, place.index, place.attempt + 1)
+        return Place(place.role, place.index, place.attempt + 1)
+    task = next(t for t in status.tasks if (t.role, t.index) == (place.role, place.index))
     if task.retries > place.retry:
-        return _Place(place.role, place.index, place.attempt, place.retry + 1)
+        return Place(place.role, place.index, place.attempt, place.retry + 1)
     return None

@@ -26,11 +26,14 @@ class JobSummary:
     user: str
     state: State
     virtual_cluster: str
+    pool: str
+    priority: int
     task_count: int
     gpu_count: int
     retries: int
     exit_code: int | None
-    waiting_reason: str | None
+    reason: str
+    """Why it waits, or how it ended, in words."""
     queue_position: int | None
     submitted_at: datetime | None
     started_at: datetime | None
@@ -72,8 +75,6 @@ class TaskStatus:
 class JobStatus(JobSummary):
     attempt: int
     """From 0. Each retry, preemption or lost machine starts another."""
-    message: str
-    """How it ended, in words."""
     tasks: tuple[TaskStatus, ...]
 
 
@@ -81,6 +82,7 @@ class JobStatus(JobSummary):
 class Usage:
     name: str
     gpu_hours: float
+    cpu_hours: float
 
 
 def summary_from_json(job: Json) -> JobSummary:
@@ -90,14 +92,16 @@ def summary_from_json(job: Json) -> JobSummary:
         user=job["username"],
         state=job["state"],
         virtual_cluster=job["virtualCluster"],
+        pool=job["pool"],
+        priority=job["priority"],
         task_count=job["totalTaskNumber"],
         gpu_count=job["totalGpuNumber"],
         retries=job["retries"],
         exit_code=job.get("appExitCode"),
-        waiting_reason=job.get("waitingReason"),
+        reason=job["reason"],
         queue_position=job.get("queuePosition"),
         submitted_at=_time(job.get("submissionTime")),
-        started_at=_time(job.get("launchedTime") or job.get("appLaunchedTime")),
+        started_at=_time(job.get("launchedTime")),
         ended_at=_time(job.get("completedTime")),
     )
 
@@ -105,9 +109,8 @@ def summary_from_json(job: Json) -> JobSummary:
 def status_from_json(detail: Json) -> JobStatus:
     status = detail["jobStatus"]
     return JobStatus(
-        **vars(summary_from_json({**detail, **status})),
-        attempt=detail["attemptId"],
-        message=status.get("appExitDiagnostics") or "",
+        **vars(summary_from_json(status)),
+        attempt=status["attemptId"],
         tasks=tuple(
             TaskStatus.from_json(name, task)
             for name, role in detail["taskRoles"].items()

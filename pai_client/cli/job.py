@@ -136,11 +136,10 @@ def status(name: str, as_json: bool) -> None:
 @click.option("--attempt", metavar="N", type=click.IntRange(0), help="An earlier attempt, from 0.")
 def logs(name: str, follow: bool, role: str | None, index: int | None, attempt: int | None) -> None:
     """Print a job's output. With several tasks, each line starts with its task."""
-    if follow and attempt is not None:
-        raise click.UsageError("--follow goes with the latest attempt. Leave --attempt out.")
     client = options.open_client()
     if follow:
-        reports.note(reports.ending_note(watching.follow_logs(client, name, role, index)))
+        final = watching.follow_logs(client, name, role, index, attempt)
+        reports.note(reports.ending_note(final))
     else:
         watching.print_logs(client, name, role, index, attempt)
 

@@ -41,7 +41,7 @@ def print_jobs(jobs: Sequence[JobSummary], with_users: bool) -> None:
                 job.gpu_count,
                 _local_time(job.submitted_at),
                 _run_time(job),
-                f"Exit code {job.exit_code}." if job.state == "FAILED" else waiting_note(job),
+                explanation(job) if job.state in ("WAITING", "FAILED") else "",
             )
             for job in jobs
         ),
@@ -51,8 +51,9 @@ def print_jobs(jobs: Sequence[JobSummary], with_users: bool) -> None:
 def print_status(status: JobStatus) -> None:
     facts = {
         "Job": status.id,
-        "State": f"{status.state}  {waiting_note(status) or status.message}".strip(),
+        "State": f"{status.state}  {explanation(status)}".strip(),
         "Virtual cluster": status.virtual_cluster,
+        "Pool": status.pool,
         "Submitted": _local_time(status.submitted_at),
         "Ran for": _run_time(status),
         "Attempts": status.attempt + 1,
@@ -80,14 +81,14 @@ def print_status(status: JobStatus) -> None:
         click.echo(f"{len(tasks) - _MOST_TASKS_SHOWN} more. --json shows them all.")
 
 
-def waiting_note(job: JobSummary) -> str:
+def explanation(job: JobSummary) -> str:
     place = f"Place {job.queue_position} in the queue. " if job.queue_position else ""
-    return f"{place}{job.waiting_reason or ''}".strip()
+    return f"{place}{job.reason}".strip()
 
 
 def ending_note(status: JobStatus) -> str:
     verb = "was stopped" if status.state == "STOPPED" else status.state.lower()
-    return f"Job {status.name} {verb}. {'' if status.succeeded else status.message}".strip()
+    return f"Job {status.name} {verb}. {'' if status.succeeded else status.reason}".strip()
 
 
 def exit_code_for(status: JobStatus) -> int:

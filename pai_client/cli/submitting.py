@@ -33,6 +33,6 @@ def without_lines(problems: Iterable[Problem]) -> tuple[Problem, ...]:
 
 
 def follow_to_the_end(client: Client, job: str) -> None:
-    status = follow_logs(client, job, role=None, index=None)
+    status = follow_logs(client, job, role=None, index=None, attempt=0)
     note(ending_note(status))
     sys.exit(exit_code_for(status))

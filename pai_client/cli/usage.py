@@ -25,4 +25,5 @@ def usage(
     if as_json:
         print_json(rows)
     else:
-        print_table([by.upper(), "GPU-HOURS"], [(row.name, f"{row.gpu_hours:.2f}") for row in rows])
+        cells = [(row.name, f"{row.gpu_hours:.2f}", f"{row.cpu_hours:.2f}") for row in rows]
+        print_table([by.upper(), "GPU-HOURS", "CPU-HOURS"], cells)

@@ -5,11 +5,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 
 import click
 
-from pai_client.cli.reports import note, waiting_note
+from pai_client.cli.reports import explanation, note
 from pai_client.client import Client, select_tasks
 from pai_client.records import JobStatus, TaskStatus
 
@@ -27,14 +26,17 @@ def print_logs(
         _print(_labelled([text], task, tasks))
 
 
-def follow_logs(client: Client, job: str, role: str | None, index: int | None) -> JobStatus:
+def follow_logs(
+    client: Client, job: str, role: str | None, index: int | None, attempt: int | None
+) -> JobStatus:
     status = client.status(job)
+    attempt = status.attempt if attempt is None else attempt
     tasks = _chosen_tasks(status, role, index)
     with _leaving_the_job_alone(status.id):
         for status in _telling_why_it_waits(client.watch(job)):
             if status.state != "WAITING" or status.started_at:
                 break
-        logs = [client.follow(job, role=task.role, index=task.index) for task in tasks]
+        logs = [client.follow(job, role=t.role, index=t.index, attempt=attempt) for t in tasks]
         _print(
             _merged([_labelled(log, task, tasks) for log, task in zip(logs, tasks, strict=True)])
         )
@@ -57,7 +59,7 @@ def _chosen_tasks(status: JobStatus, role: str | None, index: int | None) -> lis
 def _telling_why_it_waits(statuses: Iterable[JobStatus]) -> Iterator[JobStatus]:
     told = ""
     for status in statuses:
-        if (reason := waiting_note(status)) and reason != told:
+        if status.state == "WAITING" and (reason := explanation(status)) != told:
             note(f"Waiting. {reason}")
             told = reason
         yield status
@@ -85,7 +87,7 @@ def _merged(streams: Sequence[Iterable[str]]) -> Iterator[str]:
     arrivals: queue.Queue[str | Exception | None] = queue.Queue(maxsize=64)
     for stream in streams:
         # Daemons, so that Ctrl-C need not wait for a quiet task.
-        threading.Thread(target=partial(_drain, stream, arrivals.put), daemon=True).start()
+        threading.Thread(target=_drain, args=(stream, arrivals.put), daemon=True).start()
     for _ in streams:
         while (arrival := arrivals.get()) is not None:
             if isinstance(arrival, Exception):
