@@ -1,0 +1,97 @@
+"""Signing in, with a password or through the cluster's OpenID Connect provider, and out."""
+
+import re
+import secrets
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from pai_client.addresses import GATEWAY_PATH
+from pai_platform.portal.failures import PageError
+from pai_platform.portal.rendering import link
+from pai_platform.portal.visit import SESSION, AnyVisit, Visit, name_in, redirect
+
+router = APIRouter()
+
+SIGN_IN = "oidc-state"
+SIGN_IN_SECONDS = 600
+# Browsers take `//host` and `/\host` for another site, and drop tabs and line breaks first.
+OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
+WRONG_CREDENTIALS = ("NoUserError", "IncorrectPasswordError")
+
+Destination = Annotated[str, Query(alias="next")]
+
+
+@router.get("/login")
+async def show_login(visit: AnyVisit, after: Destination = "", ended: bool = False) -> Response:
+    return visit.page("login.html", after=after, username="", ended=ended)
+
+
+@router.post("/login")
+async def log_in(visit: AnyVisit, after: Destination = "") -> Response:
+    form = await visit.form()
+    credentials = {
+        "username": form.get("username", ""),
+        "password": form.get("password", ""),
+        "expiration": visit.settings.token_lifetime_seconds,
+    }
+    try:
+        login = await visit.backend_with(None).call("POST", "/authn/basic/login", json=credentials)
+    except PageError as failure:
+        if failure.code in WRONG_CREDENTIALS:
+            failure.message = "The user name or the password is wrong."
+        username = credentials["username"]
+        return visit.page("login.html", failure, after=after, username=username, ended=False)
+    return _start_session(visit, login["token"], after)
+
+
+@router.get("/login/oidc")
+async def leave_for_provider(visit: AnyVisit, after: Destination = "") -> Response:
+    """The REST server runs the sign-in, and sends the browser back with a token."""
+    state = secrets.token_urlsafe()
+    origin = visit.request.base_url
+    server = origin.replace(port=visit.settings.api_port, path="")
+    if "x-forwarded-proto" in visit.request.headers:
+        server = origin.replace(path=GATEWAY_PATH)
+    back = link(f"{origin}login/oidc/return", state=state, next=after)
+    response = redirect(link(f"{server}/api/v2/authn/oidc/login", redirect_uri=back))
+    visit.set_cookie(response, SIGN_IN, state, SIGN_IN_SECONDS)
+    return response
+
+
+@router.get("/login/oidc/return")
+async def ask_for_token(visit: AnyVisit) -> Response:
+    """The token is in the address's fragment, which only a script can read."""
+    return visit.page("oidc_return.html")
+
+
+@router.post("/login/oidc/return")
+async def accept_token(visit: AnyVisit, state: str = "", after: Destination = "") -> Response:
+    token = (await visit.form()).get("token", "")
+    # Otherwise a mere link could sign someone in to its author's account.
+    began_here = state and secrets.compare_digest(state.encode(), visit.cookie(SIGN_IN).encode())
+    if not began_here or not name_in(token):
+        message = "This sign-in has expired, or did not begin in this browser. Start it again."
+        failure = PageError(HTTPStatus.BAD_REQUEST, message)
+        return visit.page("login.html", failure, after=after, username="", ended=False)
+    response = _start_session(visit, token, after)
+    visit.set_cookie(response, SIGN_IN, "", seconds=0)
+    return response
+
+
+@router.post("/logout")
+async def log_out(visit: AnyVisit) -> Response:
+    # The browser forgets the token even if the server is away and cannot revoke it.
+    with suppress(PageError):
+        await visit.backend.call("DELETE", "/authn/basic/logout")
+    response = redirect("/login")
+    visit.set_cookie(response, SESSION, "", seconds=0)
+    return response
+
+
+def _start_session(visit: Visit, token: str, after: str) -> Response:
+    response = redirect(after if OWN_PAGE.fullmatch(after) else "/jobs")
+    visit.set_cookie(response, SESSION, token, visit.settings.token_lifetime_seconds)
+    return response
