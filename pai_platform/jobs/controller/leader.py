@@ -23,7 +23,7 @@ from pai_platform.store.artifacts import ArtifactStore
 
 logger = logging.getLogger(__name__)
 
-LEADER_LOCK = 0x7061_6902
+LEADER_LOCK = 0x7061_6903  # Migrations and the first accounts have the two numbers before it.
 SWEEP_SECONDS = 1.0
 
 # PostgreSQL would otherwise keep the lock of a leader whose machine has died for two hours.
