@@ -72,7 +72,7 @@ def _run_job(config: Configuration, url: str, password: str) -> None:
             status = client.wait(job, timeout=_JOB_SECONDS)
             if not status.succeeded:
                 fix = f"Look at it in the portal, at {url}."
-                raise PaiError(Problem(f"It ended as {status.state}: {status.message}", fix, job))
+                raise PaiError(Problem(f"It ended as {status.state}: {status.reason}", fix, job))
         for index in range(tasks):
             click.echo(client.logs(job, index=index), nl=False)
 

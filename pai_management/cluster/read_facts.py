@@ -62,7 +62,7 @@ def parse_facts(output: str, machine: str, asked: float, answered: float) -> Fac
     answered_nodes = "nodes" in raw and not seen["nodes"].endswith("unanswered")
     return Facts(
         hostname=seen["hostname"].lower(),
-        architecture=_ARCHITECTURES.get(seen["architecture"], seen["architecture"]),
+        architecture=_ARCHITECTURES.get(seen["architecture"]) or seen["architecture"],
         system=_system(seen["os"]),
         machine_id=seen["machine-id"],
         # A container shows its host's product UUID and PCI bus.

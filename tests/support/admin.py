@@ -20,6 +20,7 @@ PAICTL = (sys.executable, str(Path(__file__).parents[2] / "paictl.py"))
 class Admin:
     folder: Path
     home: Path
+    program: tuple = PAICTL
 
     @property
     def environment(self):
@@ -44,6 +45,7 @@ class Admin:
         done = subprocess.run(
             list(map(str, arguments)),
             env=self.environment,
+            cwd=self.home,
             input=stdin,
             text=True,
             stdout=subprocess.PIPE,
@@ -55,11 +57,11 @@ class Admin:
 
     def paictl(self, *arguments, **options):
         """With `-p FOLDER` added."""
-        return self.run(*PAICTL, *arguments, "-p", self.folder, **options)
+        return self.run(*self.program, *arguments, "-p", self.folder, **options)
 
     def generate(self, quick_start, *arguments, **options):
         generate = ("cluster", "generate-configuration", "-i", quick_start, "-o", self.folder)
-        return self.run(*PAICTL, *generate, *arguments, **options)
+        return self.run(*self.program, *generate, *arguments, **options)
 
     def kubectl(self, *arguments, **options):
         program = self.home / "kubectl"
