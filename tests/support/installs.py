@@ -1,0 +1,28 @@
+"""paictl installed as a user would, in an environment that cannot see the checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+PROJECT = Path(__file__).parents[2]
+_UV = shutil.which("uv") or PROJECT / ".tools/bin/uv"
+
+
+def install_from_wheel(folder):
+    subprocess.run([_UV, "build", "--quiet", "--wheel", "-o", folder / "dist", PROJECT], check=True)
+    (wheel,) = (folder / "dist").glob("*.whl")
+    return _install(folder, wheel)
+
+
+def install_from_git(folder):
+    """What is committed, which is all that others will get."""
+    return _install(folder, f"git+{PROJECT.as_uri()}")
+
+
+def _install(folder, requirement):
+    environment = folder / "environment"
+    subprocess.run([_UV, "venv", "--quiet", "--python", sys.executable, environment], check=True)
+    install = [_UV, "pip", "install", "--quiet", "--python", environment, requirement]
+    subprocess.run(install, check=True, cwd=folder)
+    return (environment / "bin/paictl",)
