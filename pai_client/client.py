@@ -1,6 +1,7 @@
 """The typed client of the REST server."""
 
 import re
+import ssl
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,9 +22,12 @@ _LOGIN_SECONDS = 30 * 24 * 3600
 class Client:
     """Every method raises `PaiError` on failure. A `job` is one's own NAME, or USER~NAME."""
 
-    def __init__(self, url: str, *, token: str | None = None, ca_file: Path | None = None) -> None:
+    def __init__(
+        self, url: str, *, token: str | None = None, trust: Path | ssl.SSLContext | None = None
+    ) -> None:
+        """`trust` is a CA file or a TLS context. By default the system's authorities are trusted."""
         self.url = server_url(url)
-        self._transport = Transport(self.url, ca_file)
+        self._transport = Transport(self.url, trust)
         self._transport.use_token(token)
         self._user: str | None = None
 

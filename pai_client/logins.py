@@ -41,7 +41,7 @@ def connect(master: str | None = None) -> Client:
     logins = load_logins()
     url = logins.url_for(master)
     token = os.environ.get("PAI_TOKEN") or logins.by_url.get(url, Login()).token
-    return Client(url, token=token, ca_file=logins.ca_file_for(url))
+    return Client(url, token=token, trust=logins.ca_file_for(url))
 
 
 def load_logins() -> Logins:

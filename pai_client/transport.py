@@ -33,12 +33,14 @@ class UnavailableError(PaiError):
 
 
 class Transport:
-    def __init__(self, url: str, ca_file: Path | None) -> None:
+    def __init__(self, url: str, trust: Path | ssl.SSLContext | None) -> None:
         self.url = url
+        # Loading authorities is slow, so with no TLS in use the context trusts none.
+        has_tls = url.startswith("https:")
         self._http = httpx.Client(
             base_url=f"{url}/api/v2",
             timeout=_TIMEOUT,
-            verify=_trust(ca_file) if url.startswith("https:") else False,
+            verify=_context(trust) if has_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             # A proxy would take loopback for its own.
             trust_env=httpx.URL(url).host not in ("localhost", "127.0.0.1", "::1"),
         )
@@ -90,7 +92,7 @@ class Transport:
         return RefusedError(code, *problems or [Problem(message, _FIXES.get(code, ""))])
 
     def _wrong_server(self, response: httpx.Response) -> PaiError:
-        cause = f"This is not paictl's REST server: it gives a stranger's {response.status_code}."
+        cause = f"This is not paictl's REST server: it answers {response.status_code}."
         fix = (
             f"The server is on port {API_PORT} of the master, and at {GATEWAY_PATH} of its gateway."
         )
@@ -120,10 +122,12 @@ def problem_from_json(problem: dict[str, str]) -> Problem:
     return Problem(problem["cause"], problem["fix"], problem["where"])
 
 
-def _trust(ca_file: Path | None) -> ssl.SSLContext:
+def _context(trust: Path | ssl.SSLContext | None) -> ssl.SSLContext:
+    if isinstance(trust, ssl.SSLContext):
+        return trust
     try:
-        return ssl.create_default_context(cafile=ca_file)
+        return ssl.create_default_context(cafile=trust)
     except OSError as error:
         reason = "it is not PEM" if isinstance(error, ssl.SSLError) else error.strerror
         cause = f"The CA certificate cannot be read: {reason}."
-        raise PaiError(Problem(cause, "Ask an admin for the file.", str(ca_file))) from None
+        raise PaiError(Problem(cause, "Ask an admin for the file.", str(trust))) from None

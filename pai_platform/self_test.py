@@ -62,7 +62,8 @@ def run_once(settings: Settings, job_seconds: float = JOB_SECONDS) -> Result:
 
 def _run_job(settings: Settings, job_seconds: float) -> JobStatus:
     nonce = secrets.token_hex(16)
-    with Client(settings.api_url, ca_file=settings.tls.ca_file if settings.tls else None) as client:
+    trust = settings.tls.client_context() if settings.tls else None
+    with Client(settings.api_url, trust=trust) as client:
         client.login(SELF_TEST_USER, settings.self_test_password.get_secret_value())
         try:
             _clear_old_jobs(client)

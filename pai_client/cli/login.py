@@ -32,7 +32,7 @@ def login(user: str | None, ca_file: Path | None) -> None:
         raise PaiError(Problem(cause, "Start the address with https://.", url))
     ca_file = ca_file or logins.ca_file_for(url)
     user, password = _credentials(user, logins.by_url.get(url, Login()).user)
-    with Client(url, ca_file=ca_file) as client:
+    with Client(url, trust=ca_file) as client:
         token = client.login(user, password)
         user = client.user()
     logins.latest = url

@@ -22,7 +22,7 @@ def logout() -> None:
     token, saved.token = saved.token, None
     save_logins(logins)
     try:
-        with Client(url, token=token, ca_file=logins.ca_file_for(url)) as client:
+        with Client(url, token=token, trust=logins.ca_file_for(url)) as client:
             client.logout()
     except RefusedError:
         pass  # It had expired, or was revoked already.

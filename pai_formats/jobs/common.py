@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from pai_formats.documents import KeyPath, Text
 from pai_formats.jobs.fields import MAX_PORTS, Label, Section, ShellName, Whole, matching
-from pai_formats.jobs.findings import Findings, suggest
+from pai_formats.jobs.findings import Findings
 from pai_formats.jobs.model import MAX_TASKS, Port, Role
 
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -43,10 +43,12 @@ class OpenSection(Section):
     model_config = ConfigDict(extra="allow")
 
     def warn_of_unknown_keys(self, path: KeyPath, findings: Findings) -> None:
+        if not self.model_extra:
+            return
         known = [field.alias or name for name, field in type(self).model_fields.items()]
-        for key in list(self.model_extra or ())[:20]:
+        for key in list(self.model_extra)[:20]:
             name = ".".join(map(str, [*path, key[:60]]))
-            fix = suggest(key, known, "It is only kept with the file.")
+            fix = findings.suggest(key, known, "It is only kept with the file.")
             findings.warn([*path, key], f"`{name}` has no effect.", fix)
 
 

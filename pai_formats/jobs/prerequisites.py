@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from pai_formats.documents import KeyPath
 from pai_formats.jobs.fields import IMAGE_RULE, Image
-from pai_formats.jobs.findings import Findings, suggest
+from pai_formats.jobs.findings import Findings
 from pai_formats.jobs.model import RegistryLogin
 from pai_formats.jobs.references import SECRET_REFERENCE, References
 from pai_formats.jobs.v2_schema import Prerequisite
@@ -41,7 +41,9 @@ class Prerequisites:
         entries = self._by_type.get(kind, {}) if kind else self._by_name
         if name not in entries:
             of_type = f" of type `{kind}`" if kind else ""
-            fix = suggest(name, entries, f"Add one{of_type} under `prerequisites`, and name it.")
+            fix = self._findings.suggest(
+                name, entries, f"Add one{of_type} under `prerequisites`, and name it."
+            )
             self._findings.refuse(path, f"No prerequisite{of_type} is named `{name[:100]}`.", fix)
         return entries.get(name)
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from pai_formats.documents import KeyPath
 from pai_formats.documents.document import Node
-from pai_formats.jobs.findings import Findings, suggest
+from pai_formats.jobs.findings import Findings
 from pai_formats.jobs.model import MAX_FILE_BYTES
 
 Scope = Mapping[str, Node | None]
@@ -43,7 +43,7 @@ class References:
             self.secrets[name] = value
             return f"<% $secrets.{name} %>"
 
-        self.spend(command, path)
+        self.spend(len(command.encode()) + 1, path)
         return SECRET_REFERENCE.sub(mark, _REFERENCE.sub(fill, command))
 
     def fill_secrets(self, text: str, path: KeyPath) -> str:
@@ -52,9 +52,9 @@ class References:
             text,
         )
 
-    def spend(self, text: str, path: KeyPath) -> None:
-        # Even an empty text costs a byte, which bounds the work as well as the result.
-        self._bytes += len(text.encode()) + 1
+    def spend(self, size: int, path: KeyPath) -> None:
+        """Each step costs a byte or more, which bounds the work as well as the result."""
+        self._bytes += size
         if self._bytes > MAX_FILE_BYTES:
             cause = "With references and aliases filled in, the job's commands are over 1 MB."
             self._findings.refuse(path, cause, "Move long text into the job's code.")
@@ -64,24 +64,22 @@ class References:
         self, reference: re.Match[str], root: str, node: Node | None, path: KeyPath
     ) -> str | None:
         try:
-            target = _follow(root, node, _STEP.findall(reference.groups()[-1]))
+            target = _follow(root, node, _STEP.findall(reference.groups()[-1]), self._findings)
             value = _spell(target, as_typed=root == "secrets")
         except LookupError as error:
             reason, fix = error.args
             cause = f"`{reference[0][:100]}` {reason}"
             report = self._findings.warn if _in_comment(reference) else self._findings.refuse
             report(path, cause, fix)
-            # Suggestions are slow, so each fault is charged dearly.
-            self.spend(" " * 5000, path)
             return None
-        self.spend(value, path)
+        self.spend(len(value.encode()) + 1, path)
         return value
 
 
-def _follow(root: str, node: Node | None, steps: list[str]) -> Node:
+def _follow(root: str, node: Node | None, steps: list[str], findings: Findings) -> Node:
     if root not in _ROOTS:
         choices = f"Start it with one of ${', $'.join(_ROOTS)}."
-        raise LookupError("refers to nothing.", suggest(root, _ROOTS, choices))
+        raise LookupError("refers to nothing.", findings.suggest(root, _ROOTS, choices))
     if node is None:
         owner = "file" if root in ("parameters", "secrets") else "role"
         raise LookupError(f"refers to `{root}`, which the {owner} lacks.", f"Add `{root}` to it.")
@@ -93,7 +91,9 @@ def _follow(root: str, node: Node | None, steps: list[str]) -> Node:
         child = node.child(int(step) if is_index and isinstance(node.value, list) else step)
         if child is None:
             known = node.value if isinstance(node.value, dict) and root != "secrets" else ()
-            fix = suggest(step, known, f"Define it under `{root}`, or correct the reference.")
+            fix = findings.suggest(
+                step, known, f"Define it under `{root}`, or correct the reference."
+            )
             raise LookupError(f"refers to `{step[:60]}`, which is not defined.", fix)
         node = child
     return node
@@ -118,5 +118,6 @@ def _spell(node: Node, as_typed: bool) -> str:
 
 
 def _in_comment(reference: re.Match[str]) -> bool:
-    line = reference.string[: reference.start()].rpartition("\n")[2]
+    before = reference.string[max(0, reference.start() - 500) : reference.start()]
+    line = before.rpartition("\n")[2]
     return re.search(r"(^|\s)#", line) is not None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pai_formats.documents import KeyPath
 from pai_formats.jobs import v2_schema
-from pai_formats.jobs.findings import Findings, suggest
+from pai_formats.jobs.findings import Findings
 from pai_formats.jobs.prerequisites import Entry, Prerequisites
 from pai_formats.jobs.references import References, Scope
 from pai_formats.jobs.v2_schema import PLUGINS
@@ -29,6 +29,7 @@ class ScriptWriter:
     def script_of(self, name: str) -> str:
         role, path = self._file.taskRoles[name], ["taskRoles", name]
         scope = self._scope_of(role, path)
+        self._references.spend(len(role.prerequisites), path)
         needed = self._prerequisites.needed_for(role.prerequisites, [*path, "prerequisites"])
         lines = [
             _SHELL_OPTIONS,
@@ -62,9 +63,11 @@ class ScriptWriter:
     def _plugins(self, role: str, key: str, scope: Scope) -> list[str]:
         lines = []
         for index, plugin in enumerate(self._file.extras.plugins):
+            if plugin.plugin != "cmd":
+                continue
             path: KeyPath = ["extras", PLUGINS, index, "parameters", key]
-            self._references.spend(" " * len(plugin.taskroles), path)
-            if plugin.plugin == "cmd" and role in (plugin.taskroles or [role]):
+            self._references.spend(1 + len(plugin.taskroles), path)
+            if role in (plugin.taskroles or [role]):
                 commands = self._fill(getattr(plugin.parameters, key), scope, path)
                 lines += _in_own_shell(commands, plugin.failurePolicy)
         return lines
@@ -73,7 +76,7 @@ class ScriptWriter:
         lines = []
         for entry in needed:
             spec = entry.spec
-            self._references.spend(" " * (len(spec.require) + len(spec.callbacks)), entry.path)
+            self._references.spend(1 + len(spec.require) + len(spec.callbacks), entry.path)
             if spec.plugin != f"{PLUGINS}.cmd":
                 self._warn_not_fetched(entry)
                 continue
@@ -114,7 +117,7 @@ def _chosen_deployment(file: v2_schema.File, findings: Findings) -> int | None:
         return None
     if names.count(chosen) != 1:
         cause = f"{'Several deployments are' if chosen in names else 'No deployment is'} named"
-        fix = "Rename one." if chosen in names else suggest(chosen, names, "Define it.")
+        fix = "Rename one." if chosen in names else findings.suggest(chosen, names, "Define it.")
         findings.refuse(["defaults", "deployment"], f"{cause} `{chosen}`.", fix)
         return None
     index = names.index(chosen)
@@ -129,4 +132,4 @@ def warn_of_unknown_roles(
 ) -> None:
     for name in [name for name in names if name not in file.taskRoles][:3]:
         cause = f"The job has no role `{name[:100]}`, so this has no effect."
-        findings.warn([*path, name], cause, suggest(name, file.taskRoles, "Remove it."))
+        findings.warn([*path, name], cause, findings.suggest(name, file.taskRoles, "Remove it."))

@@ -103,7 +103,8 @@ def parse_v1(document: Document) -> ParsedJob:
 
 
 def _role(file: _File, index: int, findings: Findings) -> Role:
-    role, path = file.taskRoles[index], ["taskRoles", index]
+    role = file.taskRoles[index]
+    path: KeyPath = ["taskRoles", index]
     _check_role(role, path, findings)
     ports = [
         Port(label=port.label, count=port.portNumber, first=port.beginAt or None)

@@ -132,6 +132,7 @@ def _warn_of_unsupported_extras(file: v2_schema.File, findings: Findings) -> Non
         path: KeyPath = ["extras", PLUGINS, index]
         if plugin.plugin == "cmd":
             warn_of_unknown_roles(plugin.taskroles, [*path, "taskroles"], file, findings)
+            plugin.parameters.warn_of_unknown_keys([*path, "parameters"], findings)
             continue
         cause = f"The runtime plugin `{plugin.plugin}` is not supported, so it does not run."
         fix = _INSTEAD_OF_PLUGIN.get(plugin.plugin, "Do its work in the commands.")

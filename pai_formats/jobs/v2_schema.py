@@ -125,9 +125,11 @@ class Hived(OpenSection):
     taskRoles: dict[str, HivedRole] = Field(default_factory=dict)
 
 
-class CommandParameters(AroundCommands):
-    # Each plugin has parameters of its own.
-    model_config = ConfigDict(extra="allow")
+class CommandParameters(OpenSection):
+    """Those of the `cmd` plugin. The others have parameters of their own."""
+
+    preCommands: Lines = Field(default_factory=list)
+    postCommands: Lines = Field(default_factory=list)
 
 
 class Plugin(Section):
@@ -146,7 +148,7 @@ class Extras(OpenSection):
     gangAllocation: bool = True
     hivedScheduler: Hived = Field(default_factory=Hived)
     storages: list[Storage] = Field(default_factory=list)
-    plugins: list[Plugin] = Field(default_factory=list, alias=PLUGINS)
+    plugins: list[Plugin] = Field(default_factory=list, alias=PLUGINS, max_length=100)
     paictl: Options = Field(default_factory=Options)
 
 
@@ -157,7 +159,7 @@ class File(Section):
     version: Text = ""
     contributor: Text = ""
     description: Text = ""
-    prerequisites: list[Prerequisite] = Field(default_factory=list)
+    prerequisites: list[Prerequisite] = Field(default_factory=list, max_length=1000)
     parameters: dict[str, Any] = Field(default_factory=dict)
     secrets: Annotated[dict[str, Any], BeforeValidator(_not_hidden)] = Field(default_factory=dict)
     jobRetryCount: Count = 0

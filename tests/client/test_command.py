@@ -12,7 +12,9 @@ import pytest
 from pai_client import connect
 from pai_client.cli.watching import _labelled
 from pai_client.records import TaskStatus
+from pai_platform import self_test
 from pai_platform.jobs import Outcome
+from pai_platform.settings import Settings
 from tests.client.helpers import USER, run_next_job
 from tests.support.api_server import PASSWORD, ServerProcess
 from tests.support.postgres import free_port
@@ -128,6 +130,9 @@ def test_a_generated_certificate_is_trusted_by_its_file(api, settings_values, pa
         assert "--ca-file" in pai(*login, stdin=PASSWORD).err
         assert pai(*login, "--ca-file", certificate, stdin=PASSWORD).code == 0
         assert pai("job", "list").out == "No jobs.\n"
+
+        values = {**settings_values, "api_url": f"https://localhost:{port}", "tls": tls}
+        assert "still WAITING" in self_test.run_once(Settings(**values), job_seconds=0).text
 
 
 def test_tables_and_json_tell_the_same(api, logged_in):
