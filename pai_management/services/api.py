@@ -78,11 +78,16 @@ class Api:
         query = {"fieldManager": "paictl", "force": "true", "fieldValidation": "Strict"}
         return self._call("PATCH", self._path_of(manifest), query, manifest)
 
-    def delete(self, manifest: Manifest) -> None:
+    def delete(self, seen: Manifest) -> None:
+        """This very object, and never a newer one of the same name."""
+        options = {
+            "propagationPolicy": "Background",
+            "preconditions": {"uid": seen["metadata"]["uid"]},
+        }
         try:
-            self._call("DELETE", self._path_of(manifest), {"propagationPolicy": "Background"})
+            self._call("DELETE", self._path_of(seen), body=options)
         except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
+            if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                 raise
 
     def await_change(self, seen: Manifest, seconds: int) -> None:
@@ -149,11 +154,12 @@ class Api:
         timeout: urllib3.Timeout,
         body: Manifest | None = None,
     ) -> urllib3.BaseHTTPResponse:
+        media_type = "application/apply-patch+yaml" if method == "PATCH" else "application/json"
         response = self._pool.request(
             method,
             f"{self._server}{path}?{urlencode(query)}",
             body=None if body is None else json.dumps(body).encode(),
-            headers={} if body is None else {"Content-Type": "application/apply-patch+yaml"},
+            headers={"Content-Type": media_type},
             timeout=timeout,
             # Every request that paictl makes is safe to repeat.
             retries=urllib3.Retry(3, allowed_methods=None, backoff_factor=0.2),

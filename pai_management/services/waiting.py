@@ -31,7 +31,7 @@ def await_ready(
         if now - started > service.declared.ready_within_seconds or abandoned.is_set():
             raise PaiError(_explain_delay(api, service, workloads, now - started))
         api.await_change(workloads[0], seconds=1)
-        workloads = [api.reload(item) or item for item in workloads]
+        workloads = [_reload(api, service, item) for item in workloads]
 
 
 def restart_stuck_pods(api: Api, name: str) -> None:
@@ -48,6 +48,13 @@ def find_faults(api: Api, name: str, workloads: list[Manifest]) -> Iterator[tupl
     for pod in _unready_pods(api, name, workloads):
         if fault := diagnosis.pod_fault(pod) or diagnosis.event_fault(pod, _warnings(api, pod)):
             yield pod, fault
+
+
+def _reload(api: Api, service: Service, workload: Manifest) -> Manifest:
+    if live := api.reload(workload):
+        return live
+    cause = f"{describe(workload)} was removed while it was starting."
+    raise PaiError(Problem(cause, "If nobody meant to stop it, start it again.", service.name))
 
 
 def _unready_pods(api: Api, name: str, workloads: list[Manifest]) -> list[Manifest]:

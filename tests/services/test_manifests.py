@@ -128,7 +128,7 @@ def test_with_tls_the_key_goes_only_to_those_that_listen(tmp_path):
         files = secret_files(rendered(config, name), f"{name}-settings")
         settings = settings_of(config, name)
         assert settings.api_url == "https://192.0.2.1:9186"
-        assert settings.tls.ca_file.name in files
+        assert settings.tls.certificate_file.name in files
         assert (settings.tls.key_file.name in files) == listens
     assert portal_url(config) == "https://192.0.2.1"
 

@@ -1,7 +1,10 @@
 """Configuration folders with an admin's own services, and the built-in services as rendered."""
 
 import base64
+import json
+import shutil
 import textwrap
+from dataclasses import replace
 
 import yaml
 
@@ -50,3 +53,13 @@ def rendered(config, name):
 def secret_files(manifests, name):
     (secret,) = (m for m in manifests if (m["kind"], m["metadata"]["name"]) == ("Secret", name))
     return {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
+
+
+def copy_of(admin, parent):
+    """The same admin, with a copy of the configuration folder that a test may change."""
+    return replace(admin, folder=shutil.copytree(admin.folder, parent / "configuration"))
+
+
+def states(admin):
+    rows = json.loads(admin.paictl("service", "status", "--json").stdout)
+    return {row["name"]: row["state"] for row in rows}
