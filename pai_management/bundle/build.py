@@ -11,7 +11,7 @@ from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.bundle_file import load_into_cache, read_contents, write_bundle_file
 from pai_management.bundle.debian_index import DebianIndex
 from pai_management.bundle.debian_layers import DEBIAN_RELEASE
-from pai_management.bundle.kubernetes_versions import DEFAULT_VERSIONS, official_tags
+from pai_management.bundle.kubernetes_versions import choose_version, satisfies
 from pai_management.bundle.lock_file import Lock, LockedBundle, read_lock_file, update_lock_file
 from pai_management.bundle.model import ARCHITECTURES, Bundle, HostFile
 from pai_management.bundle.packages_source import kubernetes_from_packages
@@ -69,11 +69,9 @@ def build_bundle(
     store = Store(cache_folder().absolute() / "bundle")
     earlier = _open_bundle_file(file, request, store, progress) if file else locked.get(name)
 
-    # A cluster keeps its Kubernetes version, on every architecture, until the admin names another.
     same_source = [other for key, other in locked.items() if key.startswith(f"{settings.source}/")]
     kept = [bundle.kubernetes for bundle in (earlier, *same_source) if bundle]
-    version = settings.kubernetes_version or [*kept, DEFAULT_VERSIONS[settings.source]][0]
-    official_tags(version)
+    version = choose_version(settings.kubernetes_version, settings.source, kept)
 
     lock = Lock(store, version, earlier, renew=update)
     with closing(Workshop(store, lock, request.architecture, settings, progress, file)) as workshop:
@@ -121,16 +119,18 @@ def _open_bundle_file(
     file: Path, request: BundleRequest, store: Store, progress: Progress
 ) -> LockedBundle:
     contents = read_contents(file)
+    settings, version = request.settings, contents.lock.kubernetes
     held_and_wanted = {
         "architecture": (contents.architecture, request.architecture),
-        "source": (contents.source, request.settings.source),
-        "Kubernetes version": (contents.lock.kubernetes, request.settings.kubernetes_version),
+        "source": (contents.source, settings.source),
     }
+    if not satisfies(version, settings.kubernetes_version):
+        held_and_wanted["Kubernetes version"] = (version, str(settings.kubernetes_version))
     fix = f"Build it with `paictl bundle build -p DIR --arch {request.architecture} -o FILE`."
     problems = [
         Problem(f"This bundle's {what} is {held}, but the cluster's is {wanted}.", fix, str(file))
         for what, (held, wanted) in held_and_wanted.items()
-        if wanted not in (None, held)
+        if held != wanted
     ]
     if problems:
         raise PaiError(*problems)

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
-from pai_management.bundle.debian_release import read_release
+from pai_management.bundle.debian_release import fetch_package_list
 from pai_management.bundle.lock_file import Origin, Package
 from pai_management.bundle.workshop import Workshop
 
@@ -64,18 +64,10 @@ class DebianIndex:
                 ):
                     catalogue = _Catalogue()
                     for origin, suffix in _ARCHIVES.items():
-                        path = self._fetch_list(origin, self.codename + suffix)
+                        path = fetch_package_list(self._workshop, origin, self.codename + suffix)
                         catalogue.read(origin, path, self._only)
                 self._catalogue = catalogue
             return self._catalogue
-
-    def _fetch_list(self, origin: Origin, suite: str) -> Path:
-        workshop = self._workshop
-        server = workshop.server_of(origin)
-        name = f"main/binary-{workshop.architecture}/Packages.xz"
-        sha256, size = read_release(server, suite, name, workshop)
-        with workshop.progress.transfer(f"Debian's list for {suite}", size) as advance:
-            return server.fetch(f"dists/{suite}/{name}", sha256, size, advance).path
 
     def _unknown(self, name: str) -> PaiError:
         cause = f"Debian {self.codename} has no package {name} for {self._workshop.architecture}."

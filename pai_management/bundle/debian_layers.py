@@ -17,10 +17,18 @@ PYTHON = "python3.13"
 """That release's Python: the name of its package, its program and its folders."""
 
 _BASE_PACKAGES = (
-    "base-files bash ca-certificates coreutils dash diffutils findutils grep gzip hostname "
-    "libc-bin mawk ncurses-base netbase sed tar"
-).split()
-_ONLY_FOR_INSTALLING = "adduser debconf dpkg init-system-helpers sysvinit-utils ucf".split()
+    *("base-files", "ca-certificates", "libc-bin", "ncurses-base", "netbase"),
+    *("bash", "coreutils", "dash", "diffutils", "findutils", "grep", "gzip", "hostname"),
+    *("mawk", "sed", "tar"),
+)
+_ONLY_FOR_INSTALLING = {
+    "adduser",
+    "debconf",
+    "dpkg",
+    "init-system-helpers",
+    "sysvinit-utils",
+    "ucf",
+}
 # Copyright files stay: the packages' licences ask for that.
 _TRIMMED = re.compile(
     r"usr/share/(doc/(?![^/]+(/copyright)?$)|(bash-completion|info|lintian|locale|man)/)"

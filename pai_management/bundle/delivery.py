@@ -88,7 +88,6 @@ fi
 chmod {file.mode:o} ".$name.$$"
 mv -f ".$name.$$" "$name"
 echo "{file.blob.digest} $({FINGERPRINT} "$name")" >".$name{RECEIPT_SUFFIX}"
-rm -f "$partial"
 """
     return _Parcel(name, file.blob, gzipped(file.blob), unpack)
 
@@ -100,12 +99,11 @@ def _missing_blobs(images: Sequence[Image], inventory: Inventory) -> list[_Parce
             path = f"{BLOBS}/sha256/{blob.sha256}"
             if inventory.blob_sizes.get(path) == blob.size:
                 continue
-            # Another paictl may be sending the same blob, and may move it first.
+            # Another sender of the same blob may have finished first, and moved the file away.
             unpack = f"""
-if [ "$(sha256sum <"$partial")" = "{blob.sha256}  -" ]; then
-  mv -f "$partial" {path} || [ -e {path} ]
-else
-  damaged
+if [ "$(stat -c %s {path} 2>/dev/null)" != {blob.size} ]; then
+  [ "$(sha256sum <"$partial")" = "{blob.sha256}  -" ] || damaged
+  mv -f "$partial" {path}
 fi
 """
             parcels[blob] = _Parcel(image.reference, blob, blob.path, unpack)
@@ -141,8 +139,10 @@ partial={parcel.partial}
 damaged() {{ rm -f "$partial"; echo {_DAMAGED}; exit 0; }}
 mkdir -p {BLOBS}/partial {BLOBS}/sha256
 dd of="$partial" bs=1M seek={offset} oflag=seek_bytes conv=notrunc status=none
-[ "$(stat -c %s "$partial")" -ge {parcel.source.stat().st_size} ]
+exec 9<{BLOBS}
+flock 9
 {parcel.unpack}
+rm -f "$partial"
 """
 
     def chunks() -> Iterator[bytes]:

@@ -138,7 +138,9 @@ class Server:
             if status == httpx.codes.TOO_MANY_REQUESTS or response.is_server_error:
                 raise httpx.RemoteProtocolError(f"it answers {status} {response.reason_phrase}")
             if response.is_error and status != httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
-                raise self._error(f"It refuses {path}: {status} {response.reason_phrase}.")
+                cause = f"It refuses {path}: {status} {response.reason_phrase}."
+                fix = f"If it wants a login, {self.mirror.login_hint}. Else name another in "
+                raise PaiError(Problem(cause, f"{fix}{self.mirror.setting}.", str(self.mirror)))
             yield response
 
     def _retrying(self, path: str, attempt: Callable[[], T]) -> T:

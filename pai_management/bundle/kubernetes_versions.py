@@ -1,13 +1,13 @@
 """The Kubernetes releases that paictl can bundle, and the image tags that go with each."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.model import HostFile, Image
 from pai_management.config.model import BundleSource
 
-DEFAULT_VERSIONS: dict[BundleSource, str] = {"packages": "1.34.3", "upstream": "1.34.11"}
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
 
@@ -39,15 +39,37 @@ _TAGS = {
 }
 
 
-def official_tags(version: str) -> Tags:
-    parts = re.fullmatch(r"(\d+\.\d+)\.\d+", version)
-    if not parts or parts[1] not in _TAGS:
+_DEFAULT_MINOR = "1.34"
+_LAST_PATCHES: dict[BundleSource, tuple[str, ...]] = {
+    "packages": ("1.33.4", "1.34.3"),
+    "upstream": ("1.32.11", "1.33.11", "1.34.11", "1.35.8", "1.36.4"),
+}
+
+
+def choose_version(wanted: str | None, source: BundleSource, locked: Iterable[str]) -> str:
+    """A full version. A cluster keeps the one it has until the admin names another."""
+    kept = [version for version in locked if satisfies(version, wanted)]
+    known = [v for v in _LAST_PATCHES[source] if satisfies(v, wanted or _DEFAULT_MINOR)]
+    version = [*kept, *known, wanted or ""][0]
+    if not re.fullmatch(r"\d+\.\d+\.\d+", version) or _minor(version) not in _TAGS:
         raise PaiError(
             Problem(
-                f"paictl cannot install Kubernetes {version}.",
-                f"Give a full version of {min(_TAGS)} to {max(_TAGS)}, such as "
-                f"{DEFAULT_VERSIONS['packages']}, or leave the version out.",
+                f"paictl cannot install Kubernetes {version} from the source `{source}`.",
+                f"Set kubernetes-version to one of {', '.join(_LAST_PATCHES[source])}, "
+                "or leave it out.",
                 "kubernetes-configuration.yaml",
             )
         )
-    return _TAGS[parts[1]]
+    return version
+
+
+def satisfies(version: str, wanted: str | None) -> bool:
+    return wanted in (None, version, _minor(version))
+
+
+def official_tags(version: str) -> Tags:
+    return _TAGS[_minor(version)]
+
+
+def _minor(version: str) -> str:
+    return version.rpartition(".")[0]

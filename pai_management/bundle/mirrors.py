@@ -25,6 +25,7 @@ class Mirror:
     """Unset: the proxy variables decide."""
     ca_file: str | None = None
     keyring: Path | None = None
+    login_hint: str = "put USER:PASSWORD@ into its address"
 
     def __str__(self) -> str:
         return without_credentials(self.url)

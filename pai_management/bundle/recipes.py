@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 import service_templates
 from pai_formats.documents import Document, Text, read_text, read_yaml, validate
@@ -14,7 +14,12 @@ from pai_management.bundle.kubernetes_versions import CONTROL_PLANE
 
 _SUFFIX = ".image.yaml"
 _TAKEN_NAMES = {"base", "coredns", "etcd", "flannel", "flannel-cni-plugin", "kube-proxy", "pause"}
-_FULL_IMAGE_NAME = r"^[a-z0-9-]+\.[a-z0-9.-]+(:\d+)?(/[a-z0-9][a-z0-9._-]*)+:\w[\w.-]*$"
+
+
+def _full_image_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9-]+\.[a-z0-9.-]+(:\d+)?(/[a-z0-9][a-z0-9._-]*)+:\w[\w.-]*", name):
+        raise ValueError("Give the registry and the tag too, as in docker.io/team/tool:1")
+    return name
 
 
 class Ingredients(BaseModel):
@@ -31,7 +36,7 @@ class Ingredients(BaseModel):
     ] = {}
     environment: dict[Annotated[str, Field(pattern=r"^\w+$")], Text] = {}
     command: list[Text] = []
-    also_named: list[Annotated[str, Field(pattern=_FULL_IMAGE_NAME)]] = []
+    also_named: list[Annotated[str, AfterValidator(_full_image_name)]] = []
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,8 @@ def read_recipes(folder: Path | None) -> list[Recipe]:
         for root in roots
         for path in sorted(root.glob(f"[!.]*/[!.]*{_SUFFIX}"))
     }
-    recipes, problems = [], []
+    recipes = []
+    problems: list[Problem] = []
     for name in sorted(paths):
         try:
             recipes.append(_read_recipe(name, paths, ()))

@@ -1,10 +1,13 @@
 """Pulls images from a registry, or from the mirror that stands for all of them."""
 
+import base64
 import hashlib
 import json
+import os
 import re
 from collections.abc import Generator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -12,7 +15,7 @@ import httpx
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.download import NotOnMirrorError, Server
 from pai_management.bundle.lock_file import Package
-from pai_management.bundle.mirrors import Mirror, without_credentials
+from pai_management.bundle.mirrors import Mirror
 from pai_management.bundle.model import Blob, Image
 from pai_management.bundle.oci import MANIFEST_TYPE
 from pai_management.bundle.workshop import Workshop
@@ -30,8 +33,7 @@ _SETTING = "registry-mirror in kubernetes-configuration.yaml"
 
 def repository_prefix(workshop: Workshop, registry: str) -> str:
     """What image names begin with: the mirror, if there is one."""
-    address = without_credentials(_address(workshop, registry))
-    return address.partition("://")[2]
+    return _address(workshop, registry).partition("://")[2]
 
 
 def pull_image(workshop: Workshop, registry: str, path: str, tag: str, *other_paths: str) -> Image:
@@ -70,8 +72,9 @@ class _Repository:
         cls, workshop: Workshop, registry: str, paths: tuple[str, ...], version: str
     ) -> "_Repository":
         url = httpx.URL(_address(workshop, registry))
-        mirror = Mirror(f"{url.scheme}://{url.netloc.decode()}", _SETTING)
-        server = workshop.server(mirror, _RegistryAuth(url.username, url.password))
+        host = url.netloc.decode()
+        mirror = Mirror(f"{url.scheme}://{host}", _SETTING, login_hint=f"run `docker login {host}`")
+        server = workshop.server(mirror, _RegistryAuth(_docker_login(host)))
         *likely, last = (cls(workshop, server, f"{url.path}/{path}".strip("/")) for path in paths)
         for repository in likely:
             try:
@@ -142,8 +145,8 @@ class _Repository:
 class _RegistryAuth(httpx.Auth):
     """Answers a registry's challenge with a bearer token, or with the password if it wants that."""
 
-    def __init__(self, username: str, password: str) -> None:
-        self._basic = httpx.BasicAuth(username, password) if username else httpx.Auth()
+    def __init__(self, login: httpx.Auth) -> None:
+        self._basic = login
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
         response = yield request
@@ -166,6 +169,16 @@ class _RegistryAuth(httpx.Auth):
         except (ValueError, KeyError, AttributeError):
             pass  # Asked again without a token, the registry refuses, and that is reported.
         yield request
+
+
+def _docker_login(host: str) -> httpx.Auth:
+    """What `docker login HOST` has saved. Without that, the pull is anonymous."""
+    path = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "config.json")
+    try:
+        saved = json.loads(path.read_bytes())["auths"][host]["auth"]
+        return httpx.BasicAuth(*base64.b64decode(saved).split(b":", 1))
+    except (OSError, ValueError, KeyError, TypeError):
+        return httpx.Auth()
 
 
 def _address(workshop: Workshop, registry: str) -> str:

@@ -104,7 +104,7 @@ class Store:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
 
-    def _recall(self, key: str) -> dict[str, Blob] | None:
+    def _recall(self, key: str) -> Mapping[str, Blob] | None:
         try:
             listed = json.loads(self.read_note(key))
         except ValueError:

@@ -15,7 +15,7 @@ from typing import IO, Any, Literal
 
 import zstandard
 
-_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     "bz2": bz2.open,
     "gz": gzip.open,
     "tar": nullcontext,
