@@ -25,7 +25,7 @@ class Client:
     def __init__(
         self, url: str, *, token: str | None = None, trust: Path | ssl.SSLContext | None = None
     ) -> None:
-        """`trust` is a CA file or a TLS context. By default the system's authorities are trusted."""
+        """`trust` is a CA file or a TLS context. The default is the system's authorities."""
         self.url = server_url(url)
         self._transport = Transport(self.url, trust)
         self._transport.use_token(token)

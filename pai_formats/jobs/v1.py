@@ -14,6 +14,7 @@ from pai_formats.jobs.fields import Label, Section, Trimmed, Whole, matching
 from pai_formats.jobs.findings import Findings
 from pai_formats.jobs.model import (
     DEFAULT_PRIORITY,
+    MAX_TASKS,
     Job,
     JobSecrets,
     ParsedJob,
@@ -68,7 +69,7 @@ class _File(Section):
     gpuType: Label = ""
     retryCount: Annotated[Whole, Field(ge=_ALWAYS_RESTART)] = 0
     killAllOnCompletedTaskNumber: Whole | None = None
-    taskRoles: Annotated[list[_Role], Field(min_length=1)]
+    taskRoles: Annotated[list[_Role], Field(min_length=1, max_length=MAX_TASKS)]
     jobEnvs: dict[fields.ShellName, Text] = Field(default_factory=dict)
     extras: _Extras = Field(default_factory=_Extras)
 
