@@ -9,9 +9,9 @@ from typing import Annotated
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from pai_formats.documents import KeyPath, Text
-from pai_formats.jobs.fields import MAX_PORTS, Label, Section, ShellName, Whole, matching
+from pai_formats.jobs.fields import Label, Section, ShellName, Whole, matching
 from pai_formats.jobs.findings import Findings
-from pai_formats.jobs.model import MAX_TASKS, Port, Role
+from pai_formats.jobs.model import MAX_PORTS, MAX_TASKS, Port, Role
 
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _DURATION_PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *([dhms]) *"
@@ -61,12 +61,13 @@ def environment_of(variables: Mapping[str, str], path: KeyPath, found: Findings)
 
 
 def with_standard_ports(ports: Sequence[Port], path: KeyPath, found: Findings) -> tuple[Port, ...]:
+    labels = {port.label for port in ports}
+    ports = (*ports, *(Port(label=label) for label in ("http", "ssh") if label not in labels))
     total = sum(port.count for port in ports)
     if total > MAX_PORTS:
-        cause = f"Each task asks for {total:,} ports, and the limit is {MAX_PORTS:,}."
+        cause = f"With `http` and `ssh` a task has {total:,} ports, and the limit is {MAX_PORTS}."
         found.refuse(path, cause, "Ask for fewer.")
-    labels = {port.label for port in ports}
-    return (*ports, *(Port(label=label) for label in ("http", "ssh") if label not in labels))
+    return ports
 
 
 def check_task_count(roles: Sequence[Role], findings: Findings) -> None:

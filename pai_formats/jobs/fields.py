@@ -6,10 +6,9 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from pai_formats.documents import Text
-from pai_formats.jobs.model import MAX_TASKS
+from pai_formats.jobs.model import MAX_PORTS, MAX_TASKS
 
 MAX_NAME_LENGTH = 255
-MAX_PORTS = 1000
 IMAGE_RULE = "Write an image as [REGISTRY/]NAME[:TAG], with NAME in lower case and no http://."
 
 _PATH_PART = r"[a-z0-9]++(?:(?:[.]|__?+|-++)[a-z0-9]++)*+"

@@ -106,7 +106,7 @@ def test_all_faults_come_at_once_each_at_its_line():
         ({"portList": [{"label": "a"}, {"label": "a"}]}, "A second port is named `a`"),
         ({"portList": [{"label": "a", "beginAt": 65535, "portNumber": 2}]}, "run past 65535"),
         ({"portList": [{"label": n, "beginAt": 80} for n in "ab"]}, "both take port 80"),
-        ({"portList": [{"label": n, "portNumber": 600} for n in "ab"]}, "1,200 ports"),
+        ({"portList": [{"label": n, "portNumber": 50} for n in "ab"]}, "102 ports"),
     ],
 )
 def test_impossible_roles(role, fault):
