@@ -12,17 +12,15 @@ from pai_platform.accounts.model import ADMIN_GROUP
 from pai_platform.accounts.rows import group_row, set_password, user_row
 from pai_platform.accounts.users import add_row
 from pai_platform.settings import DEFAULT, SELF_TEST_USER, Settings
-from pai_platform.store import Database
+from pai_platform.store import AdvisoryLock, Database
 from pai_platform.store.account_tables import GroupRow, UserRow
 
 logger = logging.getLogger(__name__)
 
-SEEDING_LOCK = 0x7061_6902
-
 
 def seed(database: Database, settings: Settings) -> None:
     with database.transaction() as session:
-        session.execute(select(func.pg_advisory_xact_lock(SEEDING_LOCK)))
+        session.execute(select(func.pg_advisory_xact_lock(AdvisoryLock.SEEDING.value)))
         for name in built_in_names(settings):
             _seed_group(session, name)
         _seed_admin(session, settings)

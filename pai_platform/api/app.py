@@ -4,7 +4,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
-from pai_platform.api import refusals
+from pai_platform.api import refusals, task_routes
 from pai_platform.api.front_door import FrontDoor
 from pai_platform.api.rate_limits import RateLimiter
 from pai_platform.api.routes import (
@@ -53,6 +53,7 @@ UNLISTED_ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2/user", users.router),
     ("/api/v2/group", groups.router),
     ("/api/v2", logs.links),
+    ("", task_routes.router),
 ]
 
 

@@ -1,6 +1,6 @@
 """The job list: OpenPAI's filters, and an answer that is sent as it is made."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Annotated
 
@@ -10,6 +10,7 @@ from pydantic import Field, TypeAdapter
 
 from pai_formats.jobs import PRIORITY_CLASSES
 from pai_platform import jobs
+from pai_platform.api import heavy_work
 from pai_platform.api.access import Viewer
 from pai_platform.api.job_states import STATES, Dialect
 from pai_platform.api.job_views import JobSummary
@@ -17,7 +18,9 @@ from pai_platform.api.wire import Wire, comma_list
 from pai_platform.errors import InvalidParametersError
 from pai_platform.store import Database
 
-BATCH = 1000
+FIRST_BATCH = 200
+LATER_BATCH = 2000
+MAX_PAGE = 50_000
 ORDERS: dict[str, jobs.Order] = {
     "submissionTime": "submitted",
     "completionTime": "completed",
@@ -30,6 +33,7 @@ ORDERS: dict[str, jobs.Order] = {
     "totalGpuNumber": "gpus",
     "jobPriority": "priority",
 }
+NO_JOBS = jobs.JobQuery(names=("",))
 _SUMMARIES = TypeAdapter(list[JobSummary])
 
 
@@ -55,53 +59,67 @@ class JobPage(Wire):
 
 
 def respond(database: Database, viewer: Viewer, wanted: Selection, dialect: Dialect) -> Response:
-    query = _query(viewer, wanted, dialect)
-    opening, closing = b"[", b"]"
-    if wanted.with_total_count:
-        total = jobs.count_jobs(database, query) if query else 0
-        opening, closing = b'{"totalCount":%d,"data":[' % total, b"]}"
-    batches = _batches(database, query, dialect) if query else iter(())
+    page = _Page(database, _query(viewer, wanted, dialect), dialect)
     # Read before the status line is sent, while a failure can still be told properly.
-    first = next(batches, b"")
+    start, end = b"[" + page.read(FIRST_BATCH), b"]"
+    if wanted.with_total_count:
+        start, end = b'{"totalCount":%d,"data":%b' % (page.total_count(), start), b"]}"
+    if page.is_read:
+        return Response(start + end, media_type="application/json")
 
-    def body() -> Iterator[bytes]:
-        yield opening + first
-        for batch in batches:
-            yield b"," + batch
-        yield closing
+    async def body() -> AsyncIterator[bytes]:
+        yield start
+        while not page.is_read:
+            if batch := await heavy_work.run(lambda: page.read(LATER_BATCH), is_heavy=True):
+                yield b"," + batch
+        yield end
 
     return StreamingResponse(body(), media_type="application/json")
 
 
-def _batches(database: Database, query: jobs.JobQuery, dialect: Dialect) -> Iterator[bytes]:
-    """The largest page would take over 100 MB if it were made in one piece."""
-    sent: set[int] = set()
-    end = query.offset + query.limit
-    for offset in range(query.offset, end, BATCH):
-        found = jobs.list_jobs(
-            database, replace(query, offset=offset, limit=min(BATCH, end - offset))
-        )
+class _Page:
+    """Read in batches: the largest page would take hundreds of megabytes in one piece."""
+
+    def __init__(self, database: Database, query: jobs.JobQuery, dialect: Dialect) -> None:
+        self._database, self._query, self._dialect = database, query, dialect
+        self._count = 0
+        self._sent: set[int] = set()
+        self._reached_last_job = False
+
+    @property
+    def is_read(self) -> bool:
+        return self._reached_last_job or self._count == self._query.limit
+
+    def read(self, most: int) -> bytes:
+        """The next summaries as JSON, without the brackets."""
+        limit = min(most, self._query.limit - self._count)
+        batch = replace(self._query, offset=self._query.offset + self._count, limit=limit)
+        found = jobs.list_jobs(self._database, batch)
+        self._count += len(found)
+        self._reached_last_job = len(found) < limit
         # A job submitted meanwhile pushes the last one of a batch into the next.
-        if fresh := [job for job in found if job.id not in sent]:
-            sent.update(job.id for job in fresh)
-            summaries = [JobSummary.of(job, dialect) for job in fresh]
-            yield _SUMMARIES.dump_json(summaries, by_alias=True)[1:-1]
-        if len(found) < BATCH:
-            return
+        fresh = [JobSummary.of(job, self._dialect) for job in found if job.id not in self._sent]
+        self._sent.update(job.id for job in found)
+        return _SUMMARIES.dump_json(fresh, by_alias=True)[1:-1]
+
+    def total_count(self) -> int:
+        # A rare keyword has just cost a scan of every job, which need not be repeated.
+        if self._reached_last_job and (self._count or not self._query.offset):
+            return self._query.offset + self._count
+        return jobs.count_jobs(self._database, self._query)
 
 
-def _query(viewer: Viewer, wanted: Selection, dialect: Dialect) -> jobs.JobQuery | None:
-    """None if no job that the viewer may see can match."""
+def _query(viewer: Viewer, wanted: Selection, dialect: Dialect) -> jobs.JobQuery:
     order, descending = _order(wanted.order)
     priorities = tuple(map(_priority, comma_list(wanted.job_priority)))
     names = _state_names(wanted.state)
     states = tuple(state for state, name in dialect.states.items() if name in names)
     if names and not states:
-        return None
+        return NO_JOBS
     usernames = comma_list(wanted.username)
     if not viewer.sees_all:
         if viewer.username is None or (usernames and viewer.username not in usernames):
-            return None
+            return NO_JOBS
         usernames = (viewer.username,)
     return jobs.JobQuery(
         usernames=usernames,
@@ -114,7 +132,7 @@ def _query(viewer: Viewer, wanted: Selection, dialect: Dialect) -> jobs.JobQuery
         order=order,
         descending=descending,
         offset=wanted.offset,
-        limit=min(wanted.limit, 50_000),
+        limit=min(wanted.limit, MAX_PAGE),
     )
 
 

@@ -94,6 +94,13 @@ class JobStatus(JobSummary):
     app_exit_diagnostics: str | None
     app_exit_type: str | None
 
+    # OpenPAI's clients expect these keys. `appExitDiagnostics` says it all, in words.
+    app_exit_spec: None = None
+    app_exit_messages: None = None
+    app_exit_trigger_message: None = None
+    app_exit_trigger_task_role_name: None = None
+    app_exit_trigger_task_index: None = None
+
 
 class TaskAttempt(Wire):
     attempt_id: int = 0

@@ -7,6 +7,9 @@ from pai_platform import scheduler
 from pai_platform.settings import DEFAULT, Pool, Settings
 from pai_platform.store.job_tables import JobRow, NodeRow
 
+LEAST_WEIGHT = 0.01
+"""A virtual cluster with no guarantee still gets a little of what others leave idle."""
+
 
 def pools(settings: Settings) -> dict[str, Pool]:
     return {DEFAULT: Pool(), **settings.pools}
@@ -32,7 +35,9 @@ def idle_snapshot(settings: Settings, nodes: Iterable[NodeRow]) -> scheduler.Sna
         pools={name: _pool(name, pool) for name, pool in pools(settings).items()},
         nodes=tuple(_node(node) for node in nodes),
         virtual_clusters={
-            name: scheduler.VirtualCluster(name, shares[name], cluster.max_capacity / 100)
+            name: scheduler.VirtualCluster(
+                name, shares[name], cluster.max_capacity / 100, max(shares[name], LEAST_WEIGHT)
+            )
             for name, cluster in settings.virtual_clusters.items()
         },
     )
@@ -76,4 +81,6 @@ def _pool(name: str, pool: Pool) -> scheduler.Pool:
 
 def _node(node: NodeRow) -> scheduler.Node:
     capacity = scheduler.Resources(node.gpus, node.cpu_millis, node.memory_mib, node.pods)
-    return scheduler.Node(node.name, node.pool, capacity, node.gpu_type, node.unavailable)
+    return scheduler.Node(
+        node.name, node.pool, capacity, node.gpu_type, node.unavailable, node.machine_type
+    )

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pai_platform.scheduler.snapshot import Hold
+
 
 @dataclass(frozen=True, slots=True)
 class Placement:
@@ -36,3 +38,5 @@ class Decisions:
     placements: tuple[Placement, ...] = ()
     preemptions: tuple[Preemption, ...] = ()
     waits: tuple[Wait, ...] = ()
+    holds: tuple[Hold, ...] = ()
+    """To be handed back in the next snapshot."""

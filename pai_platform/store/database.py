@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import IntEnum, unique
 from pathlib import Path
 
 from sqlalchemy import create_engine, exc, func, make_url, select
@@ -15,7 +16,6 @@ UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 """What is raised while the database is away or overloaded."""
 
 MIGRATIONS = Path(__file__).parent / "migrations"
-MIGRATION_LOCK = 0x7061_6901
 
 # Without these, a database whose machine has vanished holds a request for many minutes.
 TIMEOUTS = {
@@ -25,6 +25,15 @@ TIMEOUTS = {
     "keepalives_interval": 1,
     "keepalives_count": 3,
 }
+
+
+@unique
+class AdvisoryLock(IntEnum):
+    """Processes of different releases meet during an upgrade, so these numbers never change."""
+
+    MIGRATION = 0x7061_6901
+    SEEDING = 0x7061_6902
+    LEADER = 0x7061_6903
 
 
 class Database:
@@ -66,7 +75,7 @@ class Database:
         alembic = config.Config()
         alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         with self.engine.begin() as connection:
-            connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+            connection.execute(select(func.pg_advisory_xact_lock(AdvisoryLock.MIGRATION.value)))
             alembic.attributes["connection"] = connection
             command.upgrade(alembic, "head")
 

@@ -67,6 +67,9 @@ def test_thousands_of_jobs_page_without_gap_or_repeat(api, owner):
         JOBS, params={"keyword": "trial-24", "limit": 5, "withTotalCount": True}
     ).json()
     assert (page["totalCount"], len(page["data"])) == (111, 5)
+    for offset in (2490, 3000):
+        query = {"offset": offset, "limit": 100, "withTotalCount": True}
+        assert owner.get(JOBS, params=query).json()["totalCount"] == 2500
 
 
 def test_a_submission_during_a_long_page_repeats_no_job(api, owner, monkeypatch):

@@ -50,6 +50,14 @@ class Postgres:
         """As in a crash."""
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
+    @contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
     def remove(self) -> None:
         if (self._folder / "data" / "postmaster.pid").exists():
             self.stop()

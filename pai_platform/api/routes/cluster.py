@@ -85,6 +85,13 @@ def change_virtual_cluster(_: Admin) -> None:
     )
 
 
+@virtual_clusters.get("/{vc}/sku-types")
+def list_sku_types_of_virtual_cluster(
+    vc: str, caller: AnyToken, database: DatabaseDep, settings: SettingsDep
+) -> dict[str, SkuType]:
+    return list_sku_types(caller, database, settings, vc)
+
+
 @router.get("/cluster/sku-types")
 def list_sku_types(
     _: AnyToken, database: DatabaseDep, settings: SettingsDep, vc: str | None = None

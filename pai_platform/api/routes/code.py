@@ -16,7 +16,7 @@ from pai_platform.errors import InvalidParametersError, NoCodeError
 router = new_router("code")
 
 Sha256 = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
-ARCHIVE = {"application/gzip": {"schema": {"type": "string", "format": "binary"}}}
+ARCHIVE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 @router.head("/{sha256}")

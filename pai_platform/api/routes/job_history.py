@@ -2,12 +2,14 @@
 
 from typing import Literal
 
-from fastapi import Request
+from fastapi import Response
 from fastapi.responses import PlainTextResponse
 
+from pai_formats.jobs import MAX_TASKS
 from pai_platform import jobs
 from pai_platform.api.dependencies import DatabaseDep
 from pai_platform.api.job_access import JobName, ReadableJob
+from pai_platform.api.job_reading import JobReader, JobReaderDep
 from pai_platform.api.job_states import V2, PaiState
 from pai_platform.api.job_views import (
     EXIT_TYPES,
@@ -24,7 +26,6 @@ router = new_router("jobs")
 
 TASK_PATH = "/{job}/attempts/{attempt}/taskRoles/{role}/taskIndex/{index}/attempts"
 MOST_ATTEMPTS_WITH_TASKS = 20
-MOST_TASKS_LISTED = 10_000
 
 EventType = Literal["Normal", "Warning"]
 
@@ -90,23 +91,15 @@ def list_events(name: ReadableJob, database: DatabaseDep, type: EventType | None
     return Events(total_count=len(chosen), data=chosen)
 
 
-@router.get("/{job}/attempts/{attempt}")
-def read_job_at_attempt(
-    name: ReadableJob, attempt: int, request: Request, database: DatabaseDep
-) -> JobDetail:
-    return _view(request, database, name, attempt).job()
+@router.get("/{job}/attempts/{attempt}", response_model=JobDetail)
+async def read_job_at_attempt(name: ReadableJob, attempt: int, reader: JobReaderDep) -> Response:
+    return await reader.answer(name, lambda: reader.view(name, attempt).job())
 
 
-@router.get("/{job}/job-attempts")
-def list_attempts(name: ReadableJob, request: Request, database: DatabaseDep) -> list[JobAttempt]:
+@router.get("/{job}/job-attempts", response_model=list[JobAttempt])
+async def list_attempts(name: ReadableJob, reader: JobReaderDep) -> Response:
     """Newest first. Only the latest few have their `taskRoles` filled in."""
-    job = jobs.job_summary(database, name.user, name.name)
-    with_tasks = min(MOST_ATTEMPTS_WITH_TASKS, MOST_TASKS_LISTED // job.task_count)
-    attempts = jobs.job_attempts(database, name.user, name.name)[::-1]
-    return [
-        *(read_attempt(name, each.number, request, database) for each in attempts[:with_tasks]),
-        *(_attempt(job, each, {}) for each in attempts[with_tasks:]),
-    ]
+    return await reader.answer(name, lambda: _attempts(reader, name))
 
 
 @router.get("/{job}/job-attempts/healthz", response_class=PlainTextResponse)
@@ -115,35 +108,45 @@ def history_is_kept(_: ReadableJob) -> str:
     return "ok"
 
 
-@router.get("/{job}/job-attempts/{attempt}")
-def read_attempt(
-    name: ReadableJob, attempt: int, request: Request, database: DatabaseDep
-) -> JobAttempt:
-    view = _view(request, database, name, attempt)
-    return _attempt(view.detail.summary, view.detail.attempt, view.task_roles())
+@router.get("/{job}/job-attempts/{attempt}", response_model=JobAttempt)
+async def read_attempt(name: ReadableJob, attempt: int, reader: JobReaderDep) -> Response:
+    return await reader.answer(name, lambda: _attempt_with_tasks(reader.view(name, attempt)))
 
 
-@router.get(TASK_PATH)
-def read_task(
-    name: ReadableJob, attempt: int, role: str, index: int, request: Request, database: DatabaseDep
-) -> TaskHistory:
-    view = _view(request, database, name, attempt)
+@router.get(TASK_PATH, response_model=TaskHistory)
+async def read_task(
+    name: ReadableJob, attempt: int, role: str, index: int, reader: JobReaderDep
+) -> Response:
+    return await reader.answer(name, lambda: _task(reader.view(name, attempt), role, index))
+
+
+def _task(view: DetailView, role: str, index: int) -> TaskHistory:
+    job = view.detail.summary
     task = next((t for t in view.detail.tasks if (t.role, t.index) == (role, index)), None)
     if task is None:
-        raise NoTaskError(f"Job {name} has no task {index} in a role {role}.")
+        raise NoTaskError(f"Job {job.name} has no task {index} in a role {role}.")
     return TaskHistory(
         **dict(view.task(task)),
-        username=name.user,
-        job_name=name.name,
-        job_attempt_id=attempt,
+        username=job.username,
+        job_name=job.name,
+        job_attempt_id=view.detail.attempt.number,
         task_role_name=role,
         attempts=[view.task_attempt(task, run) for run in reversed(task.runs)],
     )
 
 
-def _view(request: Request, database: DatabaseDep, name: JobName, attempt: int) -> DetailView:
-    detail = jobs.job_detail(database, name.user, name.name, attempt)
-    return DetailView(detail, V2, str(request.base_url))
+def _attempts(reader: JobReader, name: JobName) -> list[JobAttempt]:
+    job = jobs.job_summary(reader.database, name.user, name.name)
+    attempts = jobs.job_attempts(reader.database, name.user, name.name)[::-1]
+    few = min(MOST_ATTEMPTS_WITH_TASKS, MAX_TASKS // job.task_count)
+    return [
+        *(_attempt_with_tasks(reader.view(name, attempt.number)) for attempt in attempts[:few]),
+        *(_attempt(job, attempt, roles={}) for attempt in attempts[few:]),
+    ]
+
+
+def _attempt_with_tasks(view: DetailView) -> JobAttempt:
+    return _attempt(view.detail.summary, view.detail.attempt, view.task_roles())
 
 
 def _event(name: JobName, event: jobs.Event) -> Event:

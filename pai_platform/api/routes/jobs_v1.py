@@ -10,8 +10,9 @@ from pai_platform.api import job_list
 from pai_platform.api.access import AnyToken, Reader
 from pai_platform.api.dependencies import ArtifactsDep, DatabaseDep, LimiterDep
 from pai_platform.api.job_access import ChangeableJobV1, ReadableJobV1
+from pai_platform.api.job_reading import JobReaderDep
 from pai_platform.api.job_states import V1
-from pai_platform.api.job_views import DetailView, JobDetail, JobSummary
+from pai_platform.api.job_views import JobDetail, JobSummary
 from pai_platform.api.routes import jobs_v2
 from pai_platform.api.submitting import DOCUMENTED_BODY, Accepted, SubmissionDep
 from pai_platform.api.wire import Done, new_router
@@ -49,10 +50,9 @@ def list_jobs(
     return job_list.respond(database, viewer, wanted, V1)
 
 
-@router.get("/{job}")
-def read_job(name: ReadableJobV1, request: Request, database: DatabaseDep) -> JobDetail:
-    detail = jobs.job_detail(database, name.user, name.name)
-    return DetailView(detail, V1, str(request.base_url)).job()
+@router.get("/{job}", response_model=JobDetail)
+async def read_job(name: ReadableJobV1, reader: JobReaderDep) -> Response:
+    return await reader.answer(name, lambda: reader.view(name, dialect=V1).job())
 
 
 @router.delete("/{job}", status_code=202)

@@ -2,15 +2,16 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Query, Request, Response
+from fastapi import Query, Response
 
 from pai_platform import jobs
 from pai_platform.api import job_list
 from pai_platform.api.access import AnyToken, Reader
 from pai_platform.api.dependencies import ArtifactsDep, DatabaseDep, LimiterDep
 from pai_platform.api.job_access import ChangeableJob, ReadableJob
+from pai_platform.api.job_reading import JobReaderDep
 from pai_platform.api.job_states import V2
-from pai_platform.api.job_views import DetailView, JobDetail, JobSummary
+from pai_platform.api.job_views import JobDetail, JobSummary
 from pai_platform.api.submitting import DOCUMENTED_BODY, Accepted, SubmissionDep
 from pai_platform.api.wire import Done, Wire, new_router
 from pai_platform.errors import (
@@ -21,6 +22,8 @@ from pai_platform.errors import (
 )
 
 router = new_router("jobs")
+
+ANY_YAML = {"text/yaml": {"schema": {"type": "object"}}}
 
 
 class ExecutionType(Wire):
@@ -52,10 +55,9 @@ def list_jobs(
     return job_list.respond(database, viewer, wanted, V2)
 
 
-@router.get("/{job}")
-def read_job(name: ReadableJob, request: Request, database: DatabaseDep) -> JobDetail:
-    detail = jobs.job_detail(database, name.user, name.name)
-    return DetailView(detail, V2, str(request.base_url)).job()
+@router.get("/{job}", response_model=JobDetail)
+async def read_job(name: ReadableJob, reader: JobReaderDep) -> Response:
+    return await reader.answer(name, lambda: reader.view(name).job())
 
 
 @router.delete("/{job}", status_code=202)
@@ -65,7 +67,7 @@ def delete_job(name: ChangeableJob, database: DatabaseDep, artifacts: ArtifactsD
     return Done(message=f"Job {name} is deleted.")
 
 
-@router.get("/{job}/config", response_class=YamlResponse)
+@router.get("/{job}/config", response_class=YamlResponse, responses={200: {"content": ANY_YAML}})
 def read_config(name: ReadableJob, database: DatabaseDep) -> str:
     """The job's file, with its secrets hidden."""
     return jobs.job_config(database, name.user, name.name)

@@ -38,4 +38,6 @@ async def list_jobs(
     if page.number > page.last:
         return redirect(link("/jobs", **filters, page=page.last))
     jobs = [summary_from_json(job) for job in found["data"]]
-    return visit.page("job_list.html", jobs=jobs, page=page, filters=filters, states=get_args(State))
+    return visit.page(
+        "job_list.html", jobs=jobs, page=page, filters=filters, states=get_args(State)
+    )

@@ -1,0 +1,230 @@
+"""Every route, called by every kind of caller. A route that has no rule here fails the test."""
+
+import hashlib
+import io
+import tarfile
+from dataclasses import dataclass
+
+import pytest
+from fastapi.routing import APIRoute, iter_route_contexts
+from sqlalchemy import select
+
+from pai_platform.api.app import create_app
+from pai_platform.jobs.task_tokens import task_token
+from pai_platform.store import Base
+from tests.support.api_server import PASSWORD
+from tests.support.stored_jobs import StoredJob, v2_job
+
+# What is read or changed always belongs to `owner`. A script holds an application token.
+ADMIN = {"admin"}
+OWNER_IN_PERSON = {"owner", "admin"}
+OWNER = {"owner", "owner's script", "admin", "admin's script"}
+PEOPLE = {"stranger", "owner", "admin"}
+LOGGED_IN = OWNER | {"stranger", "stranger's script"}
+EVERYONE = LOGGED_IN | {"anonymous", "owner's task"}
+NOBODY = set()
+
+
+@dataclass
+class Rule:
+    allowed: set
+    body: object = None
+    is_read: bool = False
+    """Whether anonymous reads open it to everyone."""
+    answer: str = ""
+    """The error code, if even those who are allowed get one."""
+
+
+def read(allowed, answer=""):
+    return Rule(allowed, is_read=True, answer=answer)
+
+
+def empty_archive():
+    packed = io.BytesIO()
+    tarfile.open(fileobj=packed, mode="w:gz").close()
+    return packed.getvalue()
+
+
+ARCHIVE = empty_archive()
+SUBMIT = Rule(LOGGED_IN, v2_job("new"))
+STOP = Rule(OWNER, {"value": "STOP"})
+OWN_ACCOUNT = {"username": "owner", "password": "another one"}
+
+RULES = {
+    "about.health": Rule(EVERYONE),
+    "about.greeting": Rule(EVERYONE),
+    "about.info": Rule(EVERYONE),
+    "core.custom_swagger_ui_html": Rule(EVERYONE),
+    "core.swagger_ui_redirect": Rule(EVERYONE),
+    "logins.log_in": Rule(EVERYONE, {"username": "owner", "password": PASSWORD}),
+    "logins.log_out": Rule(LOGGED_IN),
+    "logins.list_tokens": Rule(PEOPLE),
+    "logins.create_application_token": Rule(PEOPLE),
+    "logins.revoke_token": Rule(OWNER_IN_PERSON),
+    "users.list_users": Rule(LOGGED_IN),
+    "users.create_user": Rule(ADMIN, {"username": "new", "password": PASSWORD}),
+    "users.update_user": Rule(ADMIN, {"data": OWN_ACCOUNT}),
+    "users.read_own_account": Rule(LOGGED_IN),
+    "users.update_own_account": Rule({"owner"}, {"data": {"username": "owner", "email": "x"}}),
+    "users.read_user": Rule(OWNER),
+    "users.remove_user": Rule(ADMIN),
+    "users.join_group": Rule(ADMIN, {"groupname": "admingroup"}),
+    "users.leave_group": Rule(ADMIN, {"groupname": "lab"}),
+    "users.set_groups": Rule(ADMIN, {"grouplist": ["admingroup"]}),
+    "users_v1.list_users": Rule(ADMIN),
+    "users_v1.put_user": Rule(OWNER_IN_PERSON, {**OWN_ACCOUNT, "modify": True}),
+    "users_v1.remove_user": Rule(ADMIN, {"username": "owner"}),
+    "users_v1.set_virtual_clusters": Rule(ADMIN, {"virtualClusters": "vision"}),
+    "groups.list_groups": Rule(LOGGED_IN),
+    "groups.read_group": Rule(LOGGED_IN),
+    "groups.create_group": Rule(ADMIN, {"groupname": "new"}),
+    "groups.update_group": Rule(ADMIN, {"data": {"groupname": "lab", "description": "x"}}),
+    "groups.remove_group": Rule(ADMIN),
+    "groups.list_members": Rule(ADMIN),
+    "cluster.list_virtual_clusters": read(LOGGED_IN),
+    "cluster.read_virtual_cluster": read(LOGGED_IN),
+    "cluster.change_virtual_cluster": Rule(ADMIN, answer="ReadOnlyVcError"),
+    "cluster.list_sku_types": Rule(LOGGED_IN),
+    "cluster.list_sku_types_of_virtual_cluster": Rule(LOGGED_IN),
+    "cluster.list_storages": Rule(LOGGED_IN),
+    "cluster.read_storage": Rule(LOGGED_IN, answer="NoStorageError"),
+    "code.has_code": Rule(LOGGED_IN),
+    "code.upload_code": Rule(LOGGED_IN, ARCHIVE),
+    "usage.report_usage": Rule(LOGGED_IN),
+    "jobs_v1.submit_job": SUBMIT,
+    "jobs_v1.submit_named_job": SUBMIT,
+    "jobs_v1.list_jobs": read(LOGGED_IN),
+    "jobs_v1.read_job": read(OWNER),
+    "jobs_v1.read_config": read(OWNER),
+    "jobs_v1.read_ssh_info": read(OWNER, "NoJobSshInfoError"),
+    "jobs_v1.delete_job": Rule(OWNER),
+    "jobs_v1.set_execution_type": STOP,
+    "jobs_v2.submit_job": SUBMIT,
+    "jobs_v2.list_jobs": read(LOGGED_IN),
+    "jobs_v2.read_job": read(OWNER),
+    "jobs_v2.read_config": read(OWNER),
+    "jobs_v2.read_ssh_info": read(OWNER, "NoJobSshInfoError"),
+    "jobs_v2.delete_job": Rule(OWNER),
+    "jobs_v2.set_execution_type": STOP,
+    "jobs_v2.add_tag": Rule(OWNER, {"value": "new"}),
+    "jobs_v2.remove_tag": Rule(OWNER, {"value": "old"}),
+    "job_history.list_events": read(OWNER),
+    "job_history.read_job_at_attempt": read(OWNER),
+    "job_history.list_attempts": read(OWNER),
+    "job_history.history_is_kept": read(OWNER),
+    "job_history.read_attempt": read(OWNER),
+    "job_history.read_task": read(OWNER),
+    "logs.read_log": read(OWNER),
+    "logs.locate_log": read(OWNER),
+    "logs.open_link": Rule(NOBODY),
+    "task_routes.get_task": Rule({"owner's task"}),
+}
+
+
+class World:
+    """A job of `owner`'s and a client for each role, put back as they were after each change."""
+
+    def __init__(self, api):
+        self.api = api
+        self.clients = {"anonymous": api.anonymous}
+        sha256 = hashlib.sha256(ARCHIVE).hexdigest()
+        for name in ("stranger", "admin", "owner"):
+            person = self.clients[name] = api.as_user(name)
+            token = person.post("/api/v2/tokens/application").json()["token"]
+            self.clients[f"{name}'s script"] = api.with_token(token)
+            person.put(f"/api/v2/code/{sha256}", content=ARCHIVE).raise_for_status()
+        self.clients["admin"].post("/api/v2/groups", json={"groupname": "lab"})
+        self.clients["owner"].post("/api/v2/jobs", json=v2_job("private-work"))
+        self.clients["owner"].put("/api/v2/jobs/private-work/tag", json={"value": "old"})
+        StoredJob(api, "owner", "private-work").start().end()
+        self.clients["owner"].post("/api/v2/jobs", json=v2_job("running"))
+        key = self.clients["owner"].get("/api/v2/jobs/running").json()["debugId"]
+        self.clients["owner's task"] = api.with_token(task_token(api.settings, key, 0))
+        self.names = {"user": "owner", "username": "owner", "group": "lab", "vc": "default"}
+        self.names |= {"token": token, "sha256": sha256, "storage": "none", "role": "worker"}
+        self.names |= {"attempt": 0, "index": 0, "retry": 0}
+        self.rows = self.dump()
+
+    def call(self, role, method, route, rule):
+        job = "private-work" if "{username}" in route else "owner~private-work"
+        path = route.format(**self.names, job="new" if rule is SUBMIT else job)
+        body = {"content" if isinstance(rule.body, bytes) else "json": rule.body}
+        return self.clients[role].request(method, path, **body)
+
+    def dump(self):
+        with self.api.database.transaction() as session:
+            return {
+                table: [
+                    dict(row)
+                    for row in session.execute(
+                        select(table).order_by(*table.primary_key)
+                    ).mappings()
+                ]
+                for table in Base.metadata.sorted_tables
+            }
+
+    def restore(self):
+        with self.api.database.transaction() as session:
+            for table in reversed(self.rows):
+                session.execute(table.delete())
+            for table, rows in self.rows.items():
+                if rows:
+                    session.execute(table.insert(), rows)
+
+
+def routes_of(api):
+    for context in iter_route_contexts(create_app(api.settings, api.database).routes):
+        if isinstance(context.original_route, APIRoute):
+            module = context.endpoint.__module__.rpartition(".")[2]
+            for method in sorted(context.methods):
+                yield f"{module}.{context.endpoint.__name__}", method, context.path
+
+
+def allowed_by(rule, route, anonymous_reads):
+    if rule is SUBMIT and "{username}" in route:
+        return {"owner", "owner's script"}
+    return LOGGED_IN | {"anonymous"} if anonymous_reads and rule.is_read else rule.allowed
+
+
+@pytest.mark.parametrize("anonymous_reads", [False, True])
+def test_every_route_against_every_role(start_api, anonymous_reads):
+    api = start_api(anonymous_reads=anonymous_reads, rate_limits={"requests_per_minute": 0})
+    world, routes = World(api), list(routes_of(api))
+    assert {name for name, _, _ in routes} == set(RULES)
+
+    for name, method, route in routes:
+        rule = RULES[name]
+        allowed = allowed_by(rule, route, anonymous_reads)
+        for role in sorted(EVERYONE - allowed):
+            refusal = world.call(role, method, route, rule)
+            expected = 403 if role in LOGGED_IN and allowed & LOGGED_IN else 401
+            assert refusal.status_code == expected, f"{role}: {method} {route}: {refusal.text}"
+        if method != "GET":
+            assert world.dump() == world.rows, f"a refused {method} {route} changed something"
+
+        # The setting can only widen access, so who is let in either way is tried once.
+        for role in sorted(allowed - rule.allowed if anonymous_reads else allowed):
+            response = world.call(role, method, route, rule)
+            code = "" if response.is_success else response.json()["code"]
+            assert code == rule.answer, f"{role}: {method} {route}: {response.text}"
+            if "stranger" in role and not anonymous_reads:
+                assert "private-work" not in response.text
+            if method != "GET":
+                world.restore()
+
+
+def test_a_refusal_does_not_tell_whether_anothers_job_exists(api, owner):
+    stranger = api.as_user("stranger")
+    paths = [
+        "v2/jobs/owner~train",
+        "v1/jobs/owner~train",
+        "v1/user/owner/jobs/train",
+        "v1/jobs/train",
+    ]
+
+    def answers():
+        return [stranger.request(m, f"/api/{p}").json() for p in paths for m in ("GET", "DELETE")]
+
+    before = answers()
+    owner.post("/api/v2/jobs", json=v2_job()).raise_for_status()
+    assert answers() == before

@@ -1,0 +1,32 @@
+"""The real portal on loopback, as a thread of the tests."""
+
+import socket
+import threading
+from contextlib import contextmanager
+
+import uvicorn
+
+from pai_platform.portal.app import create_app
+from pai_platform.settings import Settings
+
+SECRETS = ("database_url", "token_secret", "admin_password")
+
+
+def without_secrets(values):
+    """The settings that the cluster gives the portal."""
+    return {key: value for key, value in values.items() if key not in SECRETS}
+
+
+@contextmanager
+def serving_portal(values):
+    settings = Settings.model_validate(without_secrets(values))
+    options = {"log_config": None, "proxy_headers": False, "timeout_graceful_shutdown": 1}
+    server = uvicorn.Server(uvicorn.Config(create_app(settings), **options))
+    with socket.create_server(("127.0.0.1", settings.portal_port)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            thread.join()
