@@ -36,7 +36,8 @@ RESET = (
 def main(runs: int) -> None:
     if lab.current_lab():
         sys.exit("A lab is up. Run `paictl lab down` first.")
-    seconds, memory = defaultdict(list), defaultdict(list)
+    seconds: dict[str, list[float]] = defaultdict(list)
+    memory: dict[str, list[float]] = defaultdict(list)
     for _ in range(runs):
         for work, took, megabytes in one_run():
             seconds[work].append(took)

@@ -28,7 +28,9 @@ def main() -> None:
         measure("Write a bundle file", cache, [*BUILD, "-o", str(file)])
         measure("Read it into an empty cache", other_cache, ["-c", LOAD, str(file)])
         cached = sum(path.stat().st_size for path in cache.rglob("*") if path.is_file())
-        print(f"The cache holds {cached / 1e6:.0f} MB, the file {file.stat().st_size / 1e6:.0f} MB.")
+        print(
+            f"The cache holds {cached / 1e6:.0f} MB, the file {file.stat().st_size / 1e6:.0f} MB."
+        )
 
 
 def measure(work: str, cache: Path, arguments: list[str]) -> None:

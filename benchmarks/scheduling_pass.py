@@ -109,7 +109,9 @@ def _snapshot(
         pools={"default": Pool("default")},
         nodes=NODES,
         virtual_clusters={team.name: team for team in teams},
-        waiting=tuple(_gang(rng, f"waiting-{i}", rng.choice(shapes), USERS) for i in range(WAITING)),
+        waiting=tuple(
+            _gang(rng, f"waiting-{i}", rng.choice(shapes), USERS) for i in range(WAITING)
+        ),
         running=tuple(running or ()),
     )
 

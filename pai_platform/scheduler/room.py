@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
-from pai_platform.scheduler.snapshot import NOTHING, Gang, Node, Resources, Tasks, TaskGroup
+from pai_platform.scheduler.snapshot import NOTHING, Gang, Node, Resources, TaskGroup, Tasks
 
 Arrangement = tuple[str, ...]
 """A node for each task, in the order of the gang's groups."""

@@ -34,7 +34,10 @@ def test_it_writes_the_lock_and_a_file_that_the_other_commands_take(tmp_path):
     assert "Kubernetes 1.34.3" in result.output
     assert read_lock_file(folder).keys() == {"packages/amd64"}
     assert tarfile.is_tarfile(file)
-    assert "platform" in obtain_bundle(load_configuration(folder), "amd64", Progress(), file=file).images
+    assert (
+        "platform"
+        in obtain_bundle(load_configuration(folder), "amd64", Progress(), file=file).images
+    )
     file.unlink()
 
 

@@ -53,7 +53,9 @@ def random_gangs(rng, snapshot, how_many):
         groups = tuple(
             TaskGroup(
                 rng.choice([1, 1, 1, 2, 3]),
-                size(rng.choice([0, 1, 1, 2, 4, 8]), rng.choice([1, 2, 6]), rng.choice([512, 9000])),
+                size(
+                    rng.choice([0, 1, 1, 2, 4, 8]), rng.choice([1, 2, 6]), rng.choice([512, 9000])
+                ),
                 rng.choice(["", "", "", "", "a100"]),
             )
             for _ in range(rng.choice([1, 1, 1, 2]))
