@@ -71,6 +71,9 @@ class NoApiError(NotFoundError): ...
 class NoCodeError(NotFoundError): ...
 
 
+class NoFileError(NotFoundError): ...
+
+
 class NoGroupError(NotFoundError): ...
 
 
@@ -108,6 +111,9 @@ class ConflictError(ApiError):
     status = HTTPStatus.CONFLICT
 
 
+class ConflictFileError(ConflictError): ...
+
+
 class ConflictGroupError(ConflictError): ...
 
 
@@ -120,6 +126,10 @@ class ConflictUserError(ConflictError): ...
 
 class PayloadTooLargeError(ApiError):
     status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+
+
+class QuotaExceededError(ApiError):
+    status = HTTPStatus.INSUFFICIENT_STORAGE
 
 
 class TooManyRequestsError(ApiError):

@@ -92,6 +92,25 @@ class JobTimeouts(Section):
     """Between SIGTERM and SIGKILL."""
 
 
+class NamedStorage(Section):
+    claim: str
+    """The volume claim in the jobs' namespace."""
+    path: str
+    nfs_server: str | None = None
+    read_only: bool = False
+    groups: tuple[str, ...] = ()
+    """Whose members may mount it, besides admins. Empty: everyone."""
+
+
+class Storage(Section):
+    mount: Path = Path("/run/paictl-storage/mount")
+    """Where the storage service mounts the shared files, on every machine."""
+    is_built_in: bool = True
+    """False for a file system of the admin's."""
+    quota_bytes: int = Field(100 * 2**30, ge=0)
+    named: dict[str, NamedStorage] = {}
+
+
 class Settings(Section):
     cluster_id: str = "pai"
 
@@ -120,6 +139,7 @@ class Settings(Section):
     """Where job pods, the portal and the self-test reach the REST server."""
 
     artifact_folder: Path = Path("/var/lib/pai")
+    storage: Storage = Storage()
     namespace: str = "pai"
     job_namespace: str = "pai-jobs"
     default_job_image: str = "docker.io/paictl/python:bundled"

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Column, ForeignKey, Table, Text
+from sqlalchemy import BigInteger, Column, ForeignKey, Identity, Table, Text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from pai_platform.store.base import Base
@@ -33,6 +33,9 @@ class UserRow(Base):
     __tablename__ = "users"
 
     name: Mapped[str] = mapped_column(primary_key=True)
+    uid: Mapped[int] = mapped_column(Identity(start=10000), unique=True)
+    quota_bytes: Mapped[int | None] = mapped_column(BigInteger)
+    used_bytes: Mapped[int] = mapped_column(BigInteger, default=0)
     email: Mapped[str] = mapped_column(default="")
     password_hash: Mapped[str | None]
     configured_password_hash: Mapped[str | None]

@@ -21,6 +21,9 @@ def upgrade() -> None:
     op.create_table(
         "users",
         sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("uid", sa.Integer, sa.Identity(start=10000), nullable=False, unique=True),
+        sa.Column("quota_bytes", sa.BigInteger),
+        sa.Column("used_bytes", sa.BigInteger, nullable=False),
         sa.Column("email", sa.Text, nullable=False),
         sa.Column("password_hash", sa.Text),
         sa.Column("configured_password_hash", sa.Text),

@@ -1,0 +1,15 @@
+"""Homes and data sets in the shared file system, and the other storages that jobs can mount."""
+
+from pai_platform.storage.files import Entry, Files, erase_files, files_of, kept_home
+from pai_platform.storage.quotas import Usage, set_quota, usage_of
+
+__all__ = [
+    "Entry",
+    "Files",
+    "Usage",
+    "erase_files",
+    "files_of",
+    "kept_home",
+    "set_quota",
+    "usage_of",
+]

@@ -1,0 +1,26 @@
+"""Tasks leave files of any owner and mode, so the server reaches them as root, and only them."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+SERVER_UID = 65532
+
+_libc = ctypes.CDLL(None)
+
+
+def set_root_aside() -> None:
+    """From here on, only a thread inside `as_root` is root to the file system."""
+    if os.getuid() == 0:
+        os.seteuid(SERVER_UID)
+
+
+@contextmanager
+def as_root() -> Iterator[None]:
+    """Affects this thread alone. In a process that did not start as root, it does nothing."""
+    before = _libc.setfsuid(0)
+    try:
+        yield
+    finally:
+        _libc.setfsuid(before)
