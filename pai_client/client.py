@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import quote
 
 from pai_client import following, records
@@ -15,6 +15,10 @@ from pai_client.patience import Patience
 from pai_client.records import JobStatus, JobSummary, Submission, TaskStatus, Usage
 from pai_client.transport import RefusedError, Transport, problem_from_json
 from pai_formats.problems import PaiError, Problem
+
+if TYPE_CHECKING:
+    from pai_client.entering import Entrance
+    from pai_client.images.account import RegistryAccount
 
 _LOGIN_SECONDS = 30 * 24 * 3600
 
@@ -168,6 +172,18 @@ class Client:
         params = {key: value for key, value in query.items() if value}
         rows = self._transport.json("GET", "/usage", params=params)
         return [Usage(row["name"], row["gpuHours"], row["cpuHours"]) for row in rows]
+
+    def entrance(self, job: str, role: str, index: int) -> "Entrance":
+        """For the `pai` command. It is no part of the SDK, and may change."""
+        from pai_client.entering import Entrance
+
+        return Entrance(self._transport, self._path(job), role, index)
+
+    def registry_account(self) -> "RegistryAccount":
+        """For the `pai` command. It is no part of the SDK, and may change."""
+        from pai_client.images.account import RegistryAccount
+
+        return RegistryAccount(self._transport)
 
     def _path(self, job: str) -> str:
         if not re.fullmatch(r"(?!\.+$)[^/\s]+", job):

@@ -5,12 +5,15 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx
 
 from pai_client.addresses import API_PORT, GATEWAY_PATH
 from pai_formats.problems import PaiError, Problem
+
+if TYPE_CHECKING:
+    from websockets.asyncio.client import ClientConnection
 
 _TIMEOUT = httpx.Timeout(60, connect=5)
 _PASSING = (429, 502, 503, 504)
@@ -36,11 +39,11 @@ class Transport:
     def __init__(self, url: str, trust: Path | ssl.SSLContext | None) -> None:
         self.url = url
         # Loading authorities is slow, so with no TLS in use the context trusts none.
-        has_tls = url.startswith("https:")
+        self._tls = _context(trust) if url.startswith("https:") else None
         self._http = httpx.Client(
             base_url=f"{url}/api/v2",
             timeout=_TIMEOUT,
-            verify=_context(trust) if has_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            verify=self._tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             # A proxy would take loopback for its own.
             trust_env=httpx.URL(url).host not in ("localhost", "127.0.0.1", "::1"),
         )
@@ -72,6 +75,35 @@ class Transport:
                 yield response
         except httpx.TransportError as error:
             raise self._failure(method, error) from error
+
+    async def open_socket(self, path: str, params: dict[str, Any]) -> "ClientConnection":
+        import websockets
+
+        request = self._http.build_request("GET", path, params=params)
+        try:
+            return await websockets.connect(
+                str(request.url).replace("http", "ws", 1),
+                ssl=self._tls,
+                additional_headers={"Authorization": request.headers.get("Authorization", "")},
+                proxy=True if self._http.trust_env else None,
+                compression=None,
+                open_timeout=30,
+                # A pong may queue behind a stream that is slow on purpose.
+                ping_timeout=None,
+                close_timeout=1,
+            )
+        except websockets.InvalidStatus as error:
+            status, body = error.response.status_code, bytes(error.response.body)
+            raise self._refusal(httpx.Response(status, content=body, request=request)) from None
+        except (OSError, websockets.WebSocketException) as error:
+            raise self._failure("GET", httpx.ConnectError(str(error))) from error
+
+    def other_client(self, url: str, timeout: httpx.Timeout) -> httpx.Client:
+        """For another service of the same host. It is trusted alike, and gets no token."""
+        trust = self._tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return httpx.Client(
+            base_url=url, timeout=timeout, verify=trust, trust_env=self._http.trust_env
+        )
 
     def close(self) -> None:
         self._http.close()

@@ -7,6 +7,7 @@ JOB_RUNTIME = f"{INSTALL_ROOT}/runtime"
 
 SETTINGS = "/etc/paictl"
 CNI_SETTINGS = f"{SETTINGS}/cni"
+REGISTRIES = f"{SETTINGS}/registries"
 
 STATE = "/var/lib/paictl"
 BLOBS = f"{STATE}/blobs"

@@ -84,8 +84,8 @@ class Pool(Section):
 class JobTimeouts(Section):
     image_failure_seconds: int = Field(30, ge=0)
     """How long an image may keep failing to pull before its job fails."""
-    start_seconds: int = Field(3600, gt=0)
-    """From a task's placement to its start, with the pull of its image."""
+    start_seconds: int = Field(900, gt=0)
+    """From a task's placement to its start. A pull that makes progress may take longer."""
     machine_lost_seconds: int = Field(120, ge=0)
     """How long a machine may be not ready before its tasks run again elsewhere."""
     stop_grace_seconds: int = Field(30, ge=1)
@@ -135,6 +135,7 @@ class Settings(Section):
     listen_address: str = "0.0.0.0"
     api_port: int = 9186
     portal_port: int = 9286
+    gateway_port: int = 80
     api_url: str = "http://127.0.0.1:9186"
     """Where job pods, the portal and the self-test reach the REST server."""
 

@@ -9,7 +9,12 @@ COMMANDS = {
     "login": "Log in to a cluster, and stay logged in.",
     "logout": "End the saved login.",
     "run": "Run a command on the cluster, in a copy of this folder.",
+    "notebook": "Start JupyterLab in your home, and open it.",
+    "tensorboard": "Start TensorBoard on a folder of your home, and open it.",
+    "shell": "Start a job, and open a shell in it.",
+    "ssh": "Let ssh, scp, rsync and VS Code reach your tasks.",
     "job": "Submit, watch, stop and delete jobs.",
+    "image": "Put your own images into the cluster's registry.",
     "usage": "Show GPU-hours by user, team or pool.",
 }
 

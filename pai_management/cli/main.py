@@ -9,6 +9,7 @@ COMMANDS = {
     "demo": "Try it all on throwaway machines on this host.",
     "cluster": "Put Kubernetes on the machines, look at it, take it off.",
     "service": "Start, stop and inspect the platform's services.",
+    "image": "Build images, and get them to the cluster.",
     "config": "Generate and check a configuration folder.",
     "check": "The same as `config check`.",
     "bundle": "Fetch everything that the machines need.",

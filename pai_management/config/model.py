@@ -138,6 +138,26 @@ class TlsSettings:
 
 
 @dataclass(frozen=True)
+class Upstream:
+    """Another registry, which jobs' images may come from."""
+
+    host: str
+    """As images' names begin."""
+    url: str
+    is_cached: bool = False
+    mirrors: tuple[str, ...] = ()
+    username: str = ""
+    password: str = field(default="", repr=False)
+    ca_file: Path | None = None
+
+
+@dataclass(frozen=True)
+class RegistrySettings:
+    port: int = 9386
+    upstreams: tuple[Upstream, ...] = ()
+
+
+@dataclass(frozen=True)
 class ServiceSettings:
     cluster_id: str = "pai"
     data_path: str = "/datastorage"
@@ -147,6 +167,9 @@ class ServiceSettings:
     """What the configuration decides of the platform's settings.json, less secrets and TLS."""
     tls: TlsSettings | None = None
     typed_secrets: TypedSecrets = TypedSecrets()
+    registry: RegistrySettings = RegistrySettings()
+    cuda_versions: tuple[str, ...] = ()
+    """For which there are variants of the job images."""
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,8 @@ _RETIRED = {
     " postgresql.port postgresql.max-connection": obsolete(
         "The database is always on, is private to the platform, and has a generated password."
     ),
-    "storage-manager dshuttle* docker-cache": unsupported("paictl has no such service."),
+    "storage-manager dshuttle*": unsupported("paictl has no such service."),
+    "docker-cache": obsolete("Set `cache: true` for docker.io under `registry.upstreams`."),
     "k8s-dashboard": obsolete("The portal replaces Kubernetes Dashboard."),
     "authentication.group-manager": unsupported("Manage groups through the REST server."),
     "authentication": obsolete("Signing in through a provider is set under `oidc`."),

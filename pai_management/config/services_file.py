@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pai_formats.documents import Document
 from pai_management.config.addresses import Host, Url
 from pai_management.config.findings import Findings
+from pai_management.config.image_keys import ImagesKeys, RegistryKeys
 from pai_management.config.logins import local_path
 from pai_management.config.model import Machine, ServiceSettings, TlsSettings, TypedSecrets
 from pai_management.config.sharing import (
@@ -143,6 +144,8 @@ class ServicesFile(Keys):
     webportal: WebportalKeys = Field(default_factory=WebportalKeys)
     pylon: PylonKeys = Field(default_factory=PylonKeys)
     postgresql: PostgresqlKeys = Field(default_factory=PostgresqlKeys)
+    registry: RegistryKeys = Field(default_factory=RegistryKeys)
+    images: ImagesKeys = Field(default_factory=ImagesKeys)
     end_to_end_test: EndToEndTestKeys = Field(default_factory=EndToEndTestKeys)
     virtual_clusters: dict[Label, VirtualClusterKeys] = Field(default_factory=dict)
     pools: dict[Label, PoolKeys] = Field(default_factory=dict)
@@ -176,6 +179,8 @@ def service_settings(
         sections={**own_sections, **_sections(file)},
         platform=_platform_settings(file) | sharing,
         tls=file.tls.settings(Path(document.source).parent) if file.tls else None,
+        registry=file.registry.settings(Path(document.source).parent),
+        cuda_versions=file.images.cuda_versions,
         typed_secrets=TypedSecrets(
             admin_password=rest.default_pai_admin_password,
             admin_password_origin=document.where(["rest-server", "default-pai-admin-password"]),
@@ -213,6 +218,7 @@ def _platform_settings(file: ServicesFile) -> dict[str, object]:
         "oidc": file.oidc and file.oidc.model_dump(exclude={"client_secret"}),
         "api_port": rest.server_port,
         "portal_port": file.webportal.server_port,
+        "gateway_port": file.gateway_port,
         "log_limit_bytes": rest.job_log_limit * 2**20,
         "time_limit_seconds": rest.job_time_limit,
         "self_test_interval_seconds": file.end_to_end_test.interval_minutes * 60,

@@ -11,6 +11,7 @@ from pai_formats.problems import PaiError, Problem
 from pai_management import machine_paths
 from pai_management.config import Certificate, Configuration, Secrets, admin_password_location
 from pai_management.services.catalog import BUILT_IN, Service
+from pai_management.services.registries import Registries
 from pai_management.services.templates import Templates
 
 Manifest = dict[str, Any]
@@ -41,6 +42,7 @@ def render_service(
         "images": {name: images[name] for name in service.declared.images},
         "secrets": secrets,
         "certificate": certificate,
+        "registries": Registries(config, secrets, certificate),
         "oidc_client_secret": config.services.typed_secrets.oidc_client_secret,
         "derive_secret": lambda purpose: _derive_secret(secrets, purpose),
         "admin_password_location": admin_password_location(config),

@@ -19,6 +19,7 @@ from pai_management.services.manifests import SERVICE_LABEL, host_ports, render_
 from pai_management.services.objects import apply_service
 from pai_management.services.ports import check_ports, claim_ports
 from pai_management.services.records import Record, read_records, switches_of
+from pai_management.services.registries import Registries
 from pai_management.services.selection import Selection, Switch, plan_refresh, plan_start
 from pai_management.services.waiting import await_ready, restart_stuck_pods
 
@@ -58,8 +59,9 @@ class _Start:
         self._progress = progress
         self._records = records
         self._images = ImageDelivery(cluster, services, bundle_file, progress)
-        secrets = resolve_secrets(cluster.config, _stored_secrets(cluster.api), progress)
+        secrets = resolve_secrets(cluster.config, stored_secrets(cluster.api), progress)
         certificate = resolve_certificate(cluster.config, progress)
+        self._registries = Registries(cluster.config, secrets, certificate)
         rendered = for_each(
             services,
             lambda s: render_service(
@@ -126,11 +128,13 @@ class _Start:
         with self._progress.step(title):
             # The pods have been made by now, so this overlaps with their start.
             self._images.send_for_jobs(service)
+            if service.name == "registry":
+                self._registries.tell_machines(self._cluster.fleet, self._progress)
             await_ready(api, service, applied.workloads, self._abandoned)
         return True
 
 
-def _stored_secrets(api: Api) -> Secrets | None:
+def stored_secrets(api: Api) -> Secrets | None:
     if not (stored := api.get(SECRET, "pai-secrets")):
         return None
     return Secrets.from_json(base64.b64decode(stored["data"]["secrets.json"]).decode())

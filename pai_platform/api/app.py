@@ -11,16 +11,19 @@ from pai_platform.api.routes import (
     about,
     cluster,
     code,
+    entering,
     groups,
     job_history,
     jobs_v1,
     jobs_v2,
     logins,
     logs,
+    registry,
     usage,
     users,
     users_v1,
 )
+from pai_platform.jobs.entering.pods import Pods
 from pai_platform.settings import Settings
 from pai_platform.store import Database
 from pai_platform.store.artifacts import FolderStore
@@ -33,6 +36,7 @@ ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2/jobs", job_history.router),
     ("/api/v2/jobs", logs.router),
     ("/api/v2/code", code.router),
+    ("/api/v2/registry", registry.router),
     ("/api/v2/usage", usage.router),
     ("/api/v2/users", users.router),
     ("/api/v2/groups", groups.router),
@@ -53,6 +57,7 @@ UNLISTED_ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2/user", users.router),
     ("/api/v2/group", groups.router),
     ("/api/v2", logs.links),
+    ("/api/v2/jobs", entering.router),
     ("", task_routes.router),
 ]
 
@@ -73,6 +78,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     app.state.settings = settings
     app.state.database = database
     app.state.artifacts = FolderStore(settings.artifact_folder)
+    app.state.pods = Pods(settings.job_namespace)
     app.state.limiter = RateLimiter(settings.rate_limits)
 
     for prefix, router in ROUTERS:

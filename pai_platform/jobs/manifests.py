@@ -10,6 +10,7 @@ from importlib.resources import files
 from typing import Any
 from uuid import uuid4
 
+from pai_formats.images import is_in_cluster_registry
 from pai_formats.jobs import Job, JobSecrets
 from pai_platform.jobs import policy, variables
 from pai_platform.jobs.task_tokens import task_token
@@ -91,11 +92,13 @@ def pod_manifest(
 ) -> Manifest:
     name = pod_name(plan.key, plan.number, task.rank, retry)
     command = f"command-{plan.job.roles.index(task.role)}"
+    is_own_image = has_registry_login or is_in_cluster_registry(task.role.image)
+    logins = [f"{plan.name}-registry"] * has_registry_login + ["pai-registry-logins"]
     container = {
         "name": CONTAINER,
         "image": task.role.image,
         # A tag in one's own registry is pushed again and again. Other images may be unpullable.
-        "imagePullPolicy": "Always" if has_registry_login else "IfNotPresent",
+        "imagePullPolicy": "Always" if is_own_image else "IfNotPresent",
         "command": [BUSYBOX, "sh", f"{ROOT}/task/wrapper.sh", ROOT, command, *plan.arrivals],
         "env": _environment(plan, Peer(task, _OWN_ADDRESS, ports), name),
         "resources": {"limits": _limits(plan, task, gpu_resource)},
@@ -127,7 +130,7 @@ def pod_manifest(
         "hostNetwork": plan.job.host_network,
         "dnsPolicy": "ClusterFirstWithHostNet" if plan.job.host_network else "ClusterFirst",
         "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
-        "imagePullSecrets": [{"name": f"{plan.name}-registry"}] * has_registry_login,
+        "imagePullSecrets": [{"name": secret} for secret in logins],
         "volumes": [
             {
                 "name": "runtime",

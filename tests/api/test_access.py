@@ -90,6 +90,8 @@ RULES = {
     "cluster.read_storage": Rule(LOGGED_IN, answer="NoStorageError"),
     "code.has_code": Rule(LOGGED_IN),
     "code.upload_code": Rule(LOGGED_IN, ARCHIVE),
+    "registry.read_account": Rule(LOGGED_IN),
+    "registry.issue_token": Rule(LOGGED_IN),
     "usage.report_usage": Rule(LOGGED_IN),
     "jobs_v1.submit_job": SUBMIT,
     "jobs_v1.submit_named_job": SUBMIT,

@@ -20,39 +20,20 @@ from pai_management.bundle.unpack import file_entry
 from pai_management.machine_paths import (
     BIN,
     BLOBS,
-    CONTAINERD_ROOT,
-    CONTAINERD_RUN,
-    CONTAINERD_SOCKET,
     CTR,
     INSTALL_ROOT,
 )
 from pai_management.progress import Progress
 from pai_management.remote import for_each
 from tests.support.bundles import Recorder, new_workshop, problems_of
+from tests.support.containerd import sshd_with_containerd
 from tests.support.registry import running_registry
 from tests.support.ssh_logins import connected
-from tests.support.sshd import User, running_sshd, wait_until
-
-OWN_DISKS = "mount -t tmpfs -o mode=755 tmpfs /opt; mount -t tmpfs -o mode=755 tmpfs /var/lib"
-# As nobody, in namespaces of its own, and without the plugin that would run pods.
-START_CONTAINERD = f"""
-install -d -o nobody {CONTAINERD_ROOT} {CONTAINERD_RUN} /run/containerd
-printf 'version = 2\\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\\n' >/run/containerd.toml
-setpriv --reuid=nobody --regid=nogroup --clear-groups unshare --map-root-user --mount --net \\
-  {BIN}/containerd --config /run/containerd.toml --root {CONTAINERD_ROOT} \\
-  --state {CONTAINERD_RUN} --address {CONTAINERD_SOCKET} >/run/containerd.log 2>&1 &
-"""
 
 
 @pytest.fixture(scope="module")
 def sshd(bundle):
-    with running_sshd(User("admin"), setup=OWN_DISKS) as server:
-        with connected(server.login("admin")) as connection:
-            assert inventory(connection).missing_files(bundle.files) == list(bundle.files)
-            wanted = [f for f in bundle.files if f.destination.endswith(("/containerd", "/ctr"))]
-            send_files(connection, wanted, Progress())
-            server.inside(START_CONTAINERD)
-            wait_until(lambda: connection.run(f"{CTR} version", check=False).exit_code == 0)
+    with sshd_with_containerd(bundle) as server:
         yield server
 
 

@@ -14,7 +14,7 @@ from pai_management.machine_paths import (
     CONTAINERD_ROOT,
     CONTAINERD_RUN,
     CONTAINERD_SOCKET,
-    SETTINGS,
+    REGISTRIES,
 )
 
 _UNIT = f"""\
@@ -95,6 +95,8 @@ def _settings(host: Host) -> dict[str, dict[str, object]]:
         _CRI: {
             "sandbox_image": host.bundle.images["pause"].reference,
             "enable_cdi": True,
+            # The only limit on a pull: this long with no byte arriving.
+            "image_pull_progress_timeout": "2m",
             "restrict_oom_score_adj": confined,
             "disable_apparmor": confined,
             "disable_hugetlb_controller": True,
@@ -103,7 +105,7 @@ def _settings(host: Host) -> dict[str, dict[str, object]]:
             "bin_dir": "/opt/cni/bin" if foreign_network else CNI_BIN,
             "conf_dir": "/etc/cni/net.d" if foreign_network else CNI_SETTINGS,
         },
-        f"{_CRI}.registry": {"config_path": f"{SETTINGS}/registries"},
+        f"{_CRI}.registry": {"config_path": REGISTRIES},
         _RUNC: {"runtime_type": "io.containerd.runc.v2"},
         f"{_RUNC}.options": {
             "BinaryName": f"{BIN}/runc",

@@ -60,6 +60,9 @@ def kubelet_settings(host: Host) -> dict[str, object]:
         "systemReserved": _kept_from_pods(host),
         "evictionHard": {"memory.available": "100Mi", **dict.fromkeys(_DISK_SIGNALS, "5%")},
         "failCgroupV1": False,
+        # One job's huge image must not hold up the others, nor many tasks at once be refused.
+        "serializeImagePulls": False,
+        "registryPullQPS": 0,
     }
     if facts.is_container:
         # The disk and the swap are the host's, and evicting pods here would not relieve them.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from pai_formats.images import advice_on_missing
 from pai_formats.jobs import Role
 from pai_platform.jobs.completion import Result
 from pai_platform.jobs.controller.kubernetes import KubernetesError
@@ -25,6 +26,7 @@ class Obstacle:
     message: str
     outcome: Outcome
     patience: timedelta
+    is_about_a_pull: bool = False
 
 
 def ending(pod: Pod, role: Role) -> Result | None:
@@ -57,9 +59,9 @@ def obstacle(pod: Pod, role: Role, timeouts: JobTimeouts) -> Obstacle | None:
     if reason == "InvalidImageName":
         return Obstacle(f"{role.image} is no image's name.", Outcome.CANNOT_START, timedelta())
     if reason in _PULL_FAILURES:
-        advice = "Check the name, the registry's login, and that the machines can reach it."
+        advice = advice_on_missing(role.image)
         text = f"Image {role.image} cannot be pulled. {advice} The runtime says: {message}"
-        return Obstacle(text, Outcome.CANNOT_START, patience)
+        return Obstacle(text, Outcome.CANNOT_START, patience, is_about_a_pull=True)
     if reason in _CREATE_FAILURES:
         return Obstacle(f"Its container cannot be made: {message}", Outcome.CANNOT_START, patience)
     if not pod.node:

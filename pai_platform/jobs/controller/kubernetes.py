@@ -5,11 +5,9 @@ pods, that would be most of the controller's time and memory.
 """
 
 import json
-import os
 import ssl
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import Any
 
 import httpx
@@ -17,11 +15,12 @@ import websocket
 
 from pai_formats.problems import PaiError, Problem
 from pai_platform.jobs.manifests import CONTAINER, Manifest
+from pai_platform.jobs.service_account import ServiceAccount
 
-SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 WATCH_SECONDS = 60
 
-_STDIN, _STDERR, _STATUS = b"\0", b"\2", b"\3"
+_STDIN, _STDOUT, _STDERR, _STATUS = b"\0", b"\1", b"\2", b"\3"
+_LONGEST_OUTPUT = 2**20
 
 
 class KubernetesError(Exception):
@@ -52,17 +51,10 @@ class Kubernetes:
 
     @classmethod
     def from_service_account(cls, namespace: str) -> "Kubernetes":
-        host, token = os.environ.get("KUBERNETES_SERVICE_HOST"), SERVICE_ACCOUNT / "token"
-        if not host or not token.exists():
+        if (account := ServiceAccount.find()) is None:
             cause = "The scheduler has no Kubernetes service account."
             raise PaiError(Problem(cause, "Start it with `paictl service start -n rest-server`."))
-        return cls(
-            f"https://{host}:{os.environ.get('KUBERNETES_SERVICE_PORT', '443')}",
-            ssl.create_default_context(cafile=SERVICE_ACCOUNT / "ca.crt"),
-            namespace,
-            # kubelet replaces the token every hour.
-            lambda: {"Authorization": f"Bearer {token.read_text()}"},
-        )
+        return cls(f"https://{account.address}", account.tls, namespace, account.headers)
 
     def list_everywhere(self, kind: str) -> Iterator[Manifest]:
         """Pages of a cluster-wide list, all of one version."""
@@ -117,16 +109,26 @@ class Kubernetes:
         )
         return str(latest.get("message", ""))
 
+    def last_event(self, pod: str) -> str:
+        """Its reason, such as `Pulling`. Times are too coarse to tell the last."""
+        query = {"fieldSelector": f"involvedObject.name={pod},source=kubelet"}
+        events = self._call("GET", f"{self._jobs}/events", query)["items"]
+        latest: Manifest = max(
+            events, key=lambda event: int(event["metadata"]["resourceVersion"]), default={}
+        )
+        return str(latest.get("reason", ""))
+
     def pod_log(self, pod: str, **options: str | int) -> Iterator[bytes]:
         path = f"{self._jobs}/pods/{pod}/log"
         with self._request("GET", path, {"container": CONTAINER, **options}) as response:
             yield from response.iter_bytes()
 
-    def execute(self, pod: str, command: Sequence[str], stdin: Iterable[bytes]) -> None:
-        """The command is not told where its input ends: this protocol cannot close a stream."""
-        query = {"container": CONTAINER, "command": command, "stdin": "true", "stderr": "true"}
+    def execute(self, pod: str, command: Sequence[str], stdin: Iterable[bytes]) -> bytes:
+        """Returns its output. It is not told where its input ends: this protocol cannot say so."""
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), "true")
+        query = {"container": CONTAINER, "command": command, **streams}
         url = self._http.base_url.join(f"{self._jobs}/pods/{pod}/exec")
-        complaints = b""
+        output = complaints = b""
         try:
             connection = websocket.create_connection(
                 str(url.copy_with(scheme="wss", params=query)),
@@ -140,12 +142,14 @@ class Kubernetes:
                 for block in stdin:
                     connection.send_binary(_STDIN + block)
                 while frame := connection.recv_data()[1]:
-                    if frame[:1] == _STDERR:
+                    if frame[:1] == _STDOUT and len(output) < _LONGEST_OUTPUT:
+                        output += frame[1:]
+                    elif frame[:1] == _STDERR:
                         complaints = (complaints + frame[1:])[-500:]
                     elif frame[:1] == _STATUS and frame[1:]:
                         status = json.loads(frame[1:])
                         if status["status"] == "Success":
-                            return
+                            return output
                         complaints = complaints or status["message"].encode()
         except (OSError, websocket.WebSocketException) as error:
             raise KubernetesError(f"Cannot enter the pod: {error}") from None

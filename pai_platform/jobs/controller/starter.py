@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 
 from pai_platform.jobs import manifests
 from pai_platform.jobs.completion import Result
@@ -13,6 +13,7 @@ from pai_platform.jobs.controller.diagnosis import Obstacle
 from pai_platform.jobs.controller.errands import Action, Errands
 from pai_platform.jobs.controller.handover import Release
 from pai_platform.jobs.controller.kubernetes import Kubernetes
+from pai_platform.jobs.controller.pulls import Pulls
 from pai_platform.jobs.controller.views import GPU_RESOURCES, Pod
 from pai_platform.jobs.states import Outcome
 from pai_platform.jobs.variables import Peer
@@ -144,11 +145,22 @@ class Starter:
     def _endure(self, run: RunRow, obstacle: Obstacle, now: datetime) -> None:
         run.message = obstacle.message
         since = self._obstacles.setdefault((self.job.pod_name(run), obstacle.outcome), now)
-        if now - since >= obstacle.patience:
+        # While kubelet tries a pull again, the pod goes on showing the last failure.
+        if now - since >= obstacle.patience and not (
+            obstacle.is_about_a_pull and self._is_pulling(run, now)
+        ):
             self.job.condemn(run, Result(obstacle.outcome, obstacle.message), now)
 
     def _check_deadline(self, run: RunRow, now: datetime) -> None:
         seconds = self.timeouts.start_seconds
-        if not run.address and (now - run.placed_at).total_seconds() > seconds:
+        is_late = not run.address and (now - run.placed_at).total_seconds() > seconds
+        if is_late and not self._is_pulling(run, now):
             message = f"It did not start within {seconds} seconds. {run.message}"
             self.job.condemn(run, Result(Outcome.MACHINE_FAULT, message), now)
+
+    def _is_pulling(self, run: RunRow, now: datetime) -> bool:
+        return self._pulls.may_be_under_way(self.job.pod_name(run), now)
+
+    @cached_property
+    def _pulls(self) -> Pulls:
+        return Pulls(self.job.key, self.kubernetes, self.errands)

@@ -1,0 +1,1 @@
+"""Reading saved images, and talking to the cluster's registry. `pai` and `paictl` share this."""

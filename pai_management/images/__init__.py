@@ -1,0 +1,18 @@
+"""Users' images: building them, and getting them into the registry and onto the machines."""
+
+from pai_management.images.building import Cookbook
+from pai_management.images.commands import load, own_name, publish, recipes_of, remove, survey
+from pai_management.images.docker_engine import build_dockerfile
+from pai_management.images.prepulling import prepull
+
+__all__ = [
+    "Cookbook",
+    "build_dockerfile",
+    "load",
+    "own_name",
+    "prepull",
+    "publish",
+    "recipes_of",
+    "remove",
+    "survey",
+]

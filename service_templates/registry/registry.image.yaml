@@ -1,0 +1,3 @@
+debian-packages: [docker-registry]
+users: {registry: 65529}
+command: [docker-registry]
