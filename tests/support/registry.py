@@ -57,10 +57,10 @@ class Registry:
 
 
 @contextmanager
-def running_registry(folder, auth=None, authorization=""):
+def running_registry(folder, auth=None, authorization="", host="127.0.0.1"):
     """`auth` is that section of its settings, and `authorization` the header for pushing."""
     folder.mkdir(exist_ok=True)
-    address, log = f"127.0.0.1:{free_port()}", folder / "log"
+    address, log = f"{host}:{free_port()}", folder / "log"
     settings = {
         "version": "0.1",
         "http": {"addr": address},
@@ -72,7 +72,9 @@ def running_registry(folder, auth=None, authorization=""):
     with (
         log.open("w") as output,
         subprocess.Popen(command, stdout=output, stderr=output) as process,
-        httpx.Client(base_url=f"http://{address}", headers=headers, timeout=60) as client,
+        httpx.Client(
+            base_url=f"http://{address}", headers=headers, timeout=60, trust_env=False
+        ) as client,
     ):
         try:
             wait_until(lambda: process.poll() or "listening on" in log.read_text())
