@@ -16,6 +16,8 @@ CONTAINERD_ROOT = f"{STATE}/containerd"
 CONTAINERD_RUN = "/run/paictl-containerd"
 CONTAINERD_SOCKET = f"{CONTAINERD_RUN}/containerd.sock"
 
+STORAGE_RUN = "/run/paictl-storage"
+
 ADMIN_KUBECONFIG = "/etc/kubernetes/admin.conf"
 API_PORT = 6443
 

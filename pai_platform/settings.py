@@ -109,6 +109,7 @@ class Storage(Section):
     """False for a file system of the admin's."""
     quota_bytes: int = Field(100 * 2**30, ge=0)
     named: dict[str, NamedStorage] = {}
+    copies_claim: str = "pai-local-copies"
 
 
 class Settings(Section):

@@ -25,14 +25,23 @@ def _seconds(duration: object) -> int:
     return round(sum(float(number) * _SECONDS[unit] for number, unit in parts))
 
 
+DataSet = Annotated[
+    Text,
+    BeforeValidator(lambda name: str(name).strip().removeprefix("/datasets/").rstrip("/")),
+    matching(r"\w[\w.@-]*/\w[\w .@+-]*", "Name a data set as OWNER/NAME, like alice/imagenet."),
+]
+
+
 class Options(Section):
     """`extras.paictl`: what OpenPAI's formats have no key for."""
 
     pool: Label = ""
     priority: Annotated[Whole, Field(ge=1, le=99)] | None = None
     timeLimit: Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_seconds)] | None = None
+    idleTimeout: Annotated[int, Field(ge=5, lt=2**31), BeforeValidator(_seconds)] | None = None
     gpuType: Label = ""
     hostNetwork: bool = False
+    localCopies: list[DataSet] = Field(default_factory=list, max_length=20)
     env: dict[ShellName, Text] = Field(default_factory=dict)
     code: Annotated[Text, matching("[0-9a-f]{64}", "Give the upload's SHA-256.")] | None = None
 

@@ -72,6 +72,12 @@ class Role(_Frozen):
     """Asks for RDMA devices, which the admin allows per pool."""
 
 
+class Mount(_Frozen):
+    storage: str
+    """One that the cluster's configuration names."""
+    folder: str
+
+
 class Job(_Frozen):
     """A job as understood. It holds no secret, so it can be stored and shown."""
 
@@ -92,12 +98,16 @@ class Job(_Frozen):
     restart_on_success: bool = False
     """For servers: the job runs again whenever it ends, until it is stopped."""
     time_limit_seconds: int | None = None
+    idle_timeout_seconds: int | None = None
     environment: dict[str, str] = Field(default_factory=dict)
     """Literal values. The platform's own variables win over these."""
     code_sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
     """An uploaded .tar.gz, whose contents are unpacked into each task's working directory."""
     host_network: bool = False
     """Asks for the machines' own network, which the admin allows per pool."""
+    mounts: tuple[Mount, ...] = ()
+    local_copies: tuple[str, ...] = ()
+    """Data sets, as OWNER/NAME, that are copied to a task's machine before it starts."""
     code_dir: str = ""
     data_dir: str = ""
     output_dir: str = ""

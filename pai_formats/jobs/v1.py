@@ -92,10 +92,12 @@ def parse_v1(document: Document) -> ParsedJob:
         retries=file.retryCount if file.retryCount >= 0 else None,
         restart_on_success=file.retryCount == _ALWAYS_RESTART,
         time_limit_seconds=options.timeLimit,
+        idle_timeout_seconds=options.idleTimeout,
         environment=common.environment_of(file.jobEnvs, ["jobEnvs"], findings)
         | common.environment_of(options.env, ["extras", "paictl", "env"], findings),
         code_sha256=options.code,
         host_network=options.hostNetwork,
+        local_copies=tuple(options.localCopies),
         code_dir=file.codeDir,
         data_dir=file.dataDir,
         output_dir=file.outputDir,

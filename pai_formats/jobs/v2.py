@@ -16,13 +16,14 @@ from pai_formats.jobs.model import (
 from pai_formats.jobs.prerequisites import Prerequisites
 from pai_formats.jobs.references import References
 from pai_formats.jobs.scripts import ScriptWriter, warn_of_unknown_roles
+from pai_formats.jobs.storages import mounts_of
 from pai_formats.jobs.v2_schema import PLUGINS
 
 _INSTEAD_OF_PLUGIN = {
     "ssh": "Tasks get no SSH server. If they must reach each other by SSH, start one in them.",
     "git": "Run `git clone` in the commands, or upload the code with `pai job submit --code DIR`.",
     "tensorboard": "Start TensorBoard in the commands.",
-    "teamwise_storage": "Nothing is mounted. Fetch the data in the commands.",
+    "teamwise_storage": "List the storages under `extras.storages`.",
 }
 
 
@@ -56,9 +57,12 @@ def parse_v2(document: Document, text: str) -> ParsedJob:
         gang=file.extras.gangAllocation,
         retries=file.jobRetryCount,
         time_limit_seconds=options.timeLimit,
+        idle_timeout_seconds=options.idleTimeout,
         environment=common.environment_of(options.env, ["extras", "paictl", "env"], findings),
         code_sha256=options.code,
         host_network=options.hostNetwork,
+        local_copies=tuple(options.localCopies),
+        mounts=mounts_of(file, findings),
     )
     logins = prerequisites.logins(references)
     warnings = findings.conclude()
@@ -125,9 +129,6 @@ def _shared_memory(role: v2_schema.TaskRole, path: KeyPath, findings: Findings) 
 def _warn_of_unsupported_extras(file: v2_schema.File, findings: Findings) -> None:
     file.defaults.warn_of_unknown_keys(["defaults"], findings)
     file.extras.warn_of_unknown_keys(["extras"], findings)
-    for index, storage in enumerate(file.extras.storages):
-        cause = f"The storage `{storage.name}` is not mounted, as the platform has no storages."
-        findings.warn(["extras", "storages", index], cause, "Fetch the data in the commands.")
     for index, plugin in enumerate(file.extras.plugins):
         path: KeyPath = ["extras", PLUGINS, index]
         if plugin.plugin == "cmd":

@@ -141,13 +141,14 @@ class Plugin(Section):
 
 class Storage(OpenSection):
     name: Label
+    mountPath: Annotated[Text, Field(max_length=1024)] = ""
 
 
 class Extras(OpenSection):
     submitFrom: Text = ""
     gangAllocation: bool = True
     hivedScheduler: Hived = Field(default_factory=Hived)
-    storages: list[Storage] = Field(default_factory=list)
+    storages: list[Storage] = Field(default_factory=list, max_length=100)
     plugins: list[Plugin] = Field(default_factory=list, alias=PLUGINS, max_length=100)
     paictl: Options = Field(default_factory=Options)
 

@@ -32,6 +32,8 @@ linux-64/kubernetes-node-1.34.3-h6950dcc_0.conda 41702021
     d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16
 linux-64/kubernetes-server-1.34.3-h6950dcc_0.conda 62080794
     631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907
+linux-64/seaweedfs-4.18-hfc2019e_0.conda 76619538
+    9267bfd6eaa3b3c0fd8278f28cca98b8f63c8593b1ab02b309aad26043445288
 """
 _LONGEST_RECORD = 1 << 14
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.bytecode import bytecode_layer
+from pai_management.bundle.conda import pin_conda_package
 from pai_management.bundle.debian_index import DebianIndex
 from pai_management.bundle.debian_layers import (
     PYTHON,
@@ -18,6 +19,7 @@ from pai_management.bundle.debian_layers import (
 )
 from pai_management.bundle.model import Image
 from pai_management.bundle.oci import DEFAULT_PATH, Layer, assemble_image, make_layer
+from pai_management.bundle.programs import program_layer
 from pai_management.bundle.recipes import Recipe
 from pai_management.bundle.unpack import file_entry
 from pai_management.bundle.wheels import SITE_PACKAGES, wheels_layer
@@ -65,6 +67,9 @@ def _draft(workshop: Workshop, debian: DebianIndex, recipe: Recipe) -> _Draft:
     )
     if PYTHON in draft.system.packages - below.packages:
         _compile_top_layer(workshop, draft, name, f"usr/lib/{PYTHON}")
+    for program, source in ingredients.conda_programs.items():
+        package = pin_conda_package(workshop, source.package, source.version)
+        draft.add(program_layer(workshop, package, program))
     if (recipe.requirements or ingredients.paictl_packages) and PYTHON not in draft.system.packages:
         cause = "This image has Python packages, but no Python."
         raise PaiError(Problem(cause, "Add `extends: python` to the recipe."))

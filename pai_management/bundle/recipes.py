@@ -22,6 +22,13 @@ def _full_image_name(name: str) -> str:
     return name
 
 
+class CondaPackage(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    package: Text
+    version: Text
+
+
 class Ingredients(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=lambda name: name.replace("_", "-"))
 
@@ -29,6 +36,7 @@ class Ingredients(BaseModel):
     extends: Text | None = None
     debian_packages: list[Text] = []
     without: list[Text] = []
+    conda_programs: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], CondaPackage] = {}
     python_requirements: Text | None = None
     paictl_packages: list[Literal["pai_client", "pai_formats", "pai_platform"]] = []
     users: dict[

@@ -17,6 +17,7 @@ from pai_management.remote import Fleet, for_each
 
 _FOLDERS = (
     "/var/lib/kubelet",
+    paths.STORAGE_RUN,
     paths.CONTAINERD_RUN,
     paths.CONTAINERD_ROOT,
     "/etc/kubernetes",

@@ -158,6 +158,25 @@ class RegistrySettings:
 
 
 @dataclass(frozen=True)
+class Source:
+    """A folder of the machines' own, or an NFS server's."""
+
+    path: str
+    nfs_server: str | None = None
+
+
+@dataclass(frozen=True)
+class StorageSettings:
+    folders: Mapping[Machine, tuple[str, ...]] = field(default_factory=dict)
+    """Where SeaweedFS keeps the files' contents: a folder on each disk."""
+    existing: Source | None = None
+
+    @property
+    def is_replicated(self) -> bool:
+        return len(self.folders) > 1
+
+
+@dataclass(frozen=True)
 class ServiceSettings:
     cluster_id: str = "pai"
     data_path: str = "/datastorage"
@@ -167,6 +186,7 @@ class ServiceSettings:
     """What the configuration decides of the platform's settings.json, less secrets and TLS."""
     tls: TlsSettings | None = None
     typed_secrets: TypedSecrets = TypedSecrets()
+    storage: StorageSettings = field(default_factory=StorageSettings)
     registry: RegistrySettings = RegistrySettings()
     cuda_versions: tuple[str, ...] = ()
     """For which there are variants of the job images."""

@@ -18,6 +18,12 @@ from pai_management.config.sharing import (
     pool_settings,
     virtual_cluster_settings,
 )
+from pai_management.config.storage_keys import (
+    NamedStorageKeys,
+    StorageKeys,
+    platform_storage,
+    storage_settings,
+)
 from pai_management.config.values import (
     Count,
     DataFolder,
@@ -146,6 +152,8 @@ class ServicesFile(Keys):
     postgresql: PostgresqlKeys = Field(default_factory=PostgresqlKeys)
     registry: RegistryKeys = Field(default_factory=RegistryKeys)
     images: ImagesKeys = Field(default_factory=ImagesKeys)
+    storage: StorageKeys = Field(default_factory=StorageKeys)
+    storages: dict[Label, NamedStorageKeys] = Field(default_factory=dict)
     end_to_end_test: EndToEndTestKeys = Field(default_factory=EndToEndTestKeys)
     virtual_clusters: dict[Label, VirtualClusterKeys] = Field(default_factory=dict)
     pools: dict[Label, PoolKeys] = Field(default_factory=dict)
@@ -181,6 +189,9 @@ def service_settings(
         tls=file.tls.settings(Path(document.source).parent) if file.tls else None,
         registry=file.registry.settings(Path(document.source).parent),
         cuda_versions=file.images.cuda_versions,
+        storage=storage_settings(
+            file.storage, file.storages, file.cluster.data_path, machines, document, findings
+        ),
         typed_secrets=TypedSecrets(
             admin_password=rest.default_pai_admin_password,
             admin_password_origin=document.where(["rest-server", "default-pai-admin-password"]),
@@ -216,6 +227,7 @@ def _platform_settings(file: ServicesFile) -> dict[str, object]:
             "submissions_per_hour": rest.rate_limit_submit_job_per_hour,
         },
         "oidc": file.oidc and file.oidc.model_dump(exclude={"client_secret"}),
+        "storage": platform_storage(file.storage, file.storages, file.cluster.data_path),
         "api_port": rest.server_port,
         "portal_port": file.webportal.server_port,
         "gateway_port": file.gateway_port,

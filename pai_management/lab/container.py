@@ -2,6 +2,7 @@
 
 import os
 import socket
+import stat
 import uuid
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def create(lab: Lab, machine: LabMachine, image: Path, authorized_key: str) -> s
     machine.folder.chmod(0o750)
     _unpack(image, root, machine)
     host_key = _personalise(root, machine, authorized_key)
+    _make_fuse_device(machine)
     (machine.folder / "config").write_text(lxc_config(lab, machine))
     return host_key
 
@@ -101,6 +103,7 @@ lxc.mount.auto = proc:rw sys:rw cgroup:rw:force
 # Pods may mount a proc and a sys of their own only where an uncovered one is in sight.
 lxc.mount.entry = proc dev/.lxc/proc proc create=dir,optional 0 0
 lxc.mount.entry = sys dev/.lxc/sys sysfs create=dir,optional 0 0
+lxc.mount.entry = {machine.folder}/fuse dev/fuse none bind,create=file,optional 0 0
 lxc.net.0.type = veth
 lxc.net.0.name = eth0
 lxc.net.0.flags = up
@@ -145,6 +148,13 @@ def _personalise(root: Path, machine: LabMachine, authorized_key: str) -> str:
     for path, owner in owners.items():
         os.chown(path, machine.ids[owner], machine.ids[owner])
     return public_key
+
+
+def _make_fuse_device(machine: LabMachine) -> None:
+    """The host's own /dev/fuse may be for its root alone."""
+    device = machine.folder / "fuse"
+    os.mknod(device, stat.S_IFCHR | 0o600, os.makedev(10, 229))
+    os.chown(device, machine.root_id, machine.root_id)
 
 
 def _check_confinement(machine: LabMachine) -> None:

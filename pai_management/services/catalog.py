@@ -66,6 +66,11 @@ class Service:
     def data_folder(self, config: Configuration) -> str:
         return f"{config.services.data_path.rstrip('/')}/{self.name}"
 
+    def data_folders(self, config: Configuration, machine: Machine) -> list[str]:
+        """The storage service has one more on each disk that the configuration lists."""
+        disks = config.services.storage.folders if self.name == "storage" else {}
+        return list(dict.fromkeys([self.data_folder(config), *disks.get(machine, ())]))
+
 
 Catalog = Mapping[str, Service]
 """By name, each after its prerequisites."""

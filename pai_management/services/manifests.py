@@ -11,6 +11,7 @@ from pai_formats.problems import PaiError, Problem
 from pai_management import machine_paths
 from pai_management.config import Certificate, Configuration, Secrets, admin_password_location
 from pai_management.services.catalog import BUILT_IN, Service
+from pai_management.services.derived_certificate import derived_certificate
 from pai_management.services.registries import Registries
 from pai_management.services.templates import Templates
 
@@ -38,6 +39,9 @@ def render_service(
         "master": config.platform_master.address,
         "service_range": config.kubernetes.service_range,
         "data_folder": service.data_folder(config),
+        "data_path": config.services.data_path,
+        "storage": config.services.storage,
+        "storage_run": machine_paths.STORAGE_RUN,
         "job_runtime": machine_paths.JOB_RUNTIME,
         "images": {name: images[name] for name in service.declared.images},
         "secrets": secrets,
@@ -45,6 +49,7 @@ def render_service(
         "registries": Registries(config, secrets, certificate),
         "oidc_client_secret": config.services.typed_secrets.oidc_client_secret,
         "derive_secret": lambda purpose: _derive_secret(secrets, purpose),
+        "derive_certificate": lambda purpose: derived_certificate(_derive_secret(secrets, purpose)),
         "admin_password_location": admin_password_location(config),
     }
     templates = Templates([service.folder, BUILT_IN], variables)

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
-from pai_management.config import Secrets, resolve_certificate, resolve_secrets
+from pai_management.config import Machine, Secrets, resolve_certificate, resolve_secrets
 from pai_management.progress import Progress
 from pai_management.remote import for_each
 from pai_management.services.access import Cluster
@@ -104,12 +104,22 @@ class _Start:
     def _prepare_machines(self, service: Service) -> None:
         if self._abandoned.is_set():
             return
-        config, fleet = self._cluster.config, self._cluster.fleet
         if data := service.declared.data:
-            folder = service.data_folder(config)
-            machines = service.machines(config)
-            for_each(machines, lambda m: prepare_folder(fleet[m.login], folder, data.owner))
+            machines = service.machines(self._cluster.config)
+            for_each(machines, lambda machine: self._prepare_folders(service, machine, data.owner))
         self._images.send_own(service)
+
+    def _prepare_folders(self, service: Service, machine: Machine, owner: int) -> None:
+        config = self._cluster.config
+        try:
+            for folder in service.data_folders(config, machine):
+                prepare_folder(self._cluster.fleet[machine.login], folder, owner)
+        except PaiError as error:
+            if machine == config.platform_master:
+                raise
+            cause = f"The folder of {service.name} could not be made, so this machine may lack it."
+            fix = "Run `paictl service refresh -p DIR` when the machine is back."
+            self._progress.warn(Problem(cause, fix, machine.hostname, str(error)))
 
     def _start(self, service: Service, prepared: Future[None], needed: list[Future[bool]]) -> bool:
         if not all(start.exception() is None and start.result() for start in needed):

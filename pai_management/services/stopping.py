@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rich.filesize import decimal
 
+from pai_management.config import Machine
 from pai_management.progress import Progress
 from pai_management.remote import for_each
 from pai_management.services.access import Cluster
@@ -73,15 +74,16 @@ def _stop(api: Api, name: str, record: Record) -> None:
 
 def _losses(cluster: Cluster, service: Service, record: Record) -> Iterator[Loss]:
     if data := service.declared.data:
-        folder, machines = service.data_folder(cluster.config), service.machines(cluster.config)
-        sizes = for_each(machines, lambda m: measure_folder(cluster.fleet[m.login], folder))
-        for machine, size in zip(machines, sizes, strict=True):
+        places = _data_places(cluster, service)
+        sizes = for_each(places, lambda p: measure_folder(cluster.fleet[p[0].login], p[1]))
+        for (machine, folder), size in zip(places, sizes, strict=True):
             if size is not None:
                 place = f"{folder} on {machine.hostname} ({decimal(size)})"
                 yield Loss(service.name, data.holds, place)
     for item in find_objects(cluster.api, service.name, record.kinds):
         if item["kind"] == "PersistentVolumeClaim":
-            if item["spec"]["accessModes"] != ["ReadOnlyMany"]:
+            keeps_data = "pai/keeps-data" in item["metadata"].get("annotations", {})
+            if not keeps_data and item["spec"]["accessModes"] != ["ReadOnlyMany"]:
                 yield Loss(service.name, "what is on the volume", describe(item))
         elif item["kind"] == "Namespace":
             name = item["metadata"]["name"]
@@ -94,5 +96,10 @@ def _losses(cluster: Cluster, service: Service, record: Record) -> Iterator[Loss
 
 def _erase_data(cluster: Cluster, service: Service) -> None:
     if service.declared.data:
-        folder, machines = service.data_folder(cluster.config), service.machines(cluster.config)
-        for_each(machines, lambda machine: erase_folder(cluster.fleet[machine.login], folder))
+        places = _data_places(cluster, service)
+        for_each(places, lambda place: erase_folder(cluster.fleet[place[0].login], place[1]))
+
+
+def _data_places(cluster: Cluster, service: Service) -> list[tuple[Machine, str]]:
+    config = cluster.config
+    return [(m, f) for m in service.machines(config) for f in service.data_folders(config, m)]

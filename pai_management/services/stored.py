@@ -27,12 +27,13 @@ def stored_data(
 ) -> list[StoredData]:
     """Every machine is asked about every service, since roles may have changed."""
     services = load_catalog(config.folder).values()
-    folders = {s.data_folder(config): s.declared.data.holds for s in services if s.declared.data}
 
     def look(machine: Machine) -> list[StoredData]:
         return [
-            StoredData(holds, machine, folder, size)
-            for folder, holds in folders.items()
+            StoredData(data.holds, machine, folder, size)
+            for service in services
+            if (data := service.declared.data)
+            for folder in service.data_folders(config, machine)
             if (size := measure_folder(connections[machine], folder)) is not None
         ]
 

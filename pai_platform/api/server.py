@@ -5,16 +5,20 @@ from pai_platform import accounts
 from pai_platform.api.app import create_app
 from pai_platform.serving import WebServer
 from pai_platform.settings import Settings
+from pai_platform.storage.keeper import Keeper
+from pai_platform.storage.privilege import set_root_aside
 from pai_platform.store import Database
 
 
 def main(settings: Settings) -> None:
+    set_root_aside()
     _require_secrets(settings)
     database = Database(settings.database_url.get_secret_value())
     server = WebServer(create_app(settings, database), settings)
     database.wait_until_reachable()
     database.migrate()
     accounts.seeding.seed(database, settings)
+    Keeper(database, settings).start()
     server.run(settings.api_port, service="rest-server")
 
 

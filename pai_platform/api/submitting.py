@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 from pai_formats.documents import decode_text
 from pai_formats.jobs import ParsedJob, parse_job
 from pai_formats.problems import PaiError
-from pai_platform import jobs
+from pai_platform import jobs, storage
 from pai_platform.api import bodies, heavy_work
 from pai_platform.api.access import AnyToken
 from pai_platform.api.dependencies import ArtifactsDep, DatabaseDep, LimiterDep, SettingsDep
@@ -64,6 +64,8 @@ class Submission:
                 f"{user.name} may not use virtual cluster {cluster}. Ask an admin, or choose "
                 f"from: {', '.join(user.virtual_clusters)}."
             )
+        for mount in job.mounts:
+            storage.find_storage(user, self.settings, mount.storage)
         jobs.submit_job(self.database, self.artifacts, self.settings, user.name, parsed)
         return Accepted(
             message=f"Job {user.name}~{job.name} is submitted.",

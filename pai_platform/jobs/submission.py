@@ -24,6 +24,7 @@ from pai_platform.jobs.states import State
 from pai_platform.jobs.variables import is_reserved
 from pai_platform.settings import Settings
 from pai_platform.store import Database, utc_now
+from pai_platform.store.account_tables import UserRow
 from pai_platform.store.artifacts import ArtifactStore
 from pai_platform.store.job_tables import AttemptRow, JobFileRow, JobRow, NodeRow
 
@@ -60,6 +61,7 @@ def submit_job(
     )
     with database.transaction() as session:
         _refuse_if_it_never_fits(session, settings, row, job)
+        row.uid = session.scalar(select(UserRow.uid).where(UserRow.name == user))
         session.add(row)
         try:
             session.flush()

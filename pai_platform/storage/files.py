@@ -70,7 +70,7 @@ class Files:
             return [itself]
         found = []
         with self._place(path) as place, folders.opened(place.top, place.stored) as folder:
-            for name in sorted(os.listdir(folder)):
+            for name in sorted(entry.name for entry in os.scandir(folder)):
                 with suppress(FileNotFoundError):
                     found.append(Entry.of(place.shown / name, os.lstat(name, dir_fd=folder)))
         return found
@@ -90,11 +90,10 @@ class Files:
                 os.close(handle)
 
     def make_folder(self, path: str) -> None:
-        with (
-            self._place(path, to_change=True) as place,
-            folders.opened(place.top, place.stored, make_for=self._owner),
-        ):
-            pass
+        with self._place(path, to_change=True) as place:
+            self._check_room(place, 0)
+            with folders.opened(place.top, place.stored, make_for=self._owner):
+                pass
 
     def write(self, path: str, content: bytes, *, executable: bool = False) -> None:
         """Readers see the old content or all of the new."""
@@ -110,9 +109,7 @@ class Files:
 
     def append(self, path: str, upload: str, offset: int, content: bytes) -> int:
         with self._place(path, to_change=True) as place:
-            usage = quotas.usage_of(self._database, self._settings, self._owner.name)
-            if usage.used_bytes + len(content) > usage.quota_bytes:
-                raise QuotaExceededError(f"{place.shown} does not fit. {usage} {quotas.MAKE_ROOM}")
+            self._check_room(place, len(content))
             with self._uploading(place, upload, offset) as file:
                 file.write(content)
         quotas.count(self._database, self._owner.uid, len(content))
@@ -177,6 +174,11 @@ class Files:
         with reaching(self._settings, shown) as top:
             folders.provide(top, owner)
             yield _Place(top, shown, stored)
+
+    def _check_room(self, place: _Place, size: int) -> None:
+        usage = quotas.usage_of(self._database, self._settings, self._owner.name)
+        if usage.used_bytes + size > usage.quota_bytes:
+            raise QuotaExceededError(f"{place.shown} does not fit. {usage} {quotas.MAKE_ROOM}")
 
     def _absolute(self, path: str) -> PurePosixPath:
         if "\0" in path or not _is_text(path) or len(path.encode()) > _LONGEST_PATH:

@@ -5,15 +5,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-SERVER_UID = 65532
-
 _libc = ctypes.CDLL(None)
 
 
 def set_root_aside() -> None:
-    """From here on, only a thread inside `as_root` is root to the file system."""
+    """The pod starts as root, in the group of the user that it is from here on."""
     if os.getuid() == 0:
-        os.seteuid(SERVER_UID)
+        os.seteuid(os.getgid())
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import func, update
+from sqlalchemy import BigInteger, ColumnElement, Select, func, literal, select, update
+from sqlalchemy.orm import Session
 
 from pai_platform.accounts.rows import user_row
 from pai_platform.settings import Settings
@@ -17,14 +18,9 @@ class Usage:
     used_bytes: int
     quota_bytes: int
 
-    @classmethod
-    def of(cls, row: UserRow, settings: Settings) -> "Usage":
-        quota = settings.storage.quota_bytes if row.quota_bytes is None else row.quota_bytes
-        return cls(row.name, row.uid, row.used_bytes, quota)
-
     @property
     def is_full(self) -> bool:
-        return self.used_bytes >= self.quota_bytes
+        return self.used_bytes > self.quota_bytes
 
     def __str__(self) -> str:
         used, quota = readable(self.used_bytes), readable(self.quota_bytes)
@@ -36,7 +32,20 @@ MAKE_ROOM = "Remove some with `pai fs rm`, or ask an admin for more."
 
 def usage_of(database: Database, settings: Settings, name: str) -> Usage:
     with database.transaction() as session:
-        return Usage.of(user_row(session, name), settings)
+        uid = user_row(session, name).uid
+        return Usage(*session.execute(_usages(settings).where(UserRow.uid == uid)).one())
+
+
+def usages(database: Database, settings: Settings) -> list[Usage]:
+    with database.transaction() as session:
+        return [Usage(*row) for row in session.execute(_usages(settings))]
+
+
+def over_quota(session: Session, settings: Settings) -> dict[int, Usage]:
+    """By uid."""
+    query = _usages(settings)
+    rows = session.execute(query.where(UserRow.used_bytes > query.selected_columns.quota))
+    return {row.uid: Usage(*row) for row in rows}
 
 
 def set_quota(database: Database, name: str, quota_bytes: int | None) -> None:
@@ -47,7 +56,10 @@ def set_quota(database: Database, name: str, quota_bytes: int | None) -> None:
 
 def count(database: Database, uid: int, more_bytes: int) -> None:
     """Keeps the figure close between two measurements."""
-    used = func.greatest(UserRow.used_bytes + more_bytes, 0)
+    record(database, uid, func.greatest(UserRow.used_bytes + more_bytes, 0))
+
+
+def record(database: Database, uid: int, used: int | ColumnElement[int]) -> None:
     with database.transaction() as session:
         session.execute(update(UserRow).where(UserRow.uid == uid).values(used_bytes=used))
 
@@ -57,3 +69,8 @@ def readable(size: int) -> str:
         if size >= 1024**power:
             return f"{size / 1024**power:.1f} {unit}".replace(".0 ", " ")
     return f"{size} bytes"
+
+
+def _usages(settings: Settings) -> Select[tuple[str, int, int, int]]:
+    quota = func.coalesce(UserRow.quota_bytes, literal(settings.storage.quota_bytes, BigInteger))
+    return select(UserRow.name, UserRow.uid, UserRow.used_bytes, quota.label("quota"))

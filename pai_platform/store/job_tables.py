@@ -23,6 +23,8 @@ class JobRow(Base):
     key: Mapped[str] = mapped_column(unique=True)
     """Random. It names the job's pods and logs, which may outlive the database and its ids."""
     username: Mapped[str]
+    uid: Mapped[int | None]
+    """Of who submitted it. A later user of the same name has another, and another home."""
     name: Mapped[str]
     origin: Mapped[str]
     virtual_cluster: Mapped[str]

@@ -185,7 +185,7 @@ def test_extras_arrive():
         ("deployments: [{name: a}]", "No deployment applies"),
         ("defaults: {virtualcluster: a}", "Did you mean `virtualCluster`?"),
         ("extras: {gangAlocation: false}", "Did you mean `gangAllocation`?"),
-        ("extras: {storages: [{name: nfs, mountPath: /a}]}", "storage `nfs` is not mounted"),
+        ("extras: {storages: [{name: nfs, share: true}]}", "storages.0.share` has no effect"),
         ("extras: {hivedScheduler: {taskRoles: {worker: {pinnedCellId: a}}}}", "`pinnedCellId`"),
         ("extras: {hivedScheduler: {taskRoles: {workers: {}}}}", "Did you mean `worker`?"),
         (PLUGINS + "    - plugin: ssh", "plugin `ssh` is not supported"),

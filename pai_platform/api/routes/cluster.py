@@ -1,4 +1,4 @@
-"""The cluster's resources: virtual clusters, machine types and storages."""
+"""The cluster's resources: virtual clusters and machine types."""
 
 from pydantic import Field
 
@@ -6,7 +6,7 @@ from pai_platform import jobs
 from pai_platform.api.access import Admin, AnyToken, Reader
 from pai_platform.api.dependencies import DatabaseDep, SettingsDep
 from pai_platform.api.wire import Wire, new_router
-from pai_platform.errors import NoStorageError, NoVirtualClusterError, ReadOnlyVcError
+from pai_platform.errors import NoVirtualClusterError, ReadOnlyVcError
 from pai_platform.settings import Settings
 
 virtual_clusters = new_router("cluster")
@@ -55,10 +55,6 @@ class SkuType(Wire):
     memory: int
 
 
-class Storages(Wire):
-    storages: list[object]
-
-
 @virtual_clusters.get("")
 def list_virtual_clusters(
     _: Reader, database: DatabaseDep, settings: SettingsDep
@@ -103,17 +99,6 @@ def list_sku_types(
         for node in jobs.node_usage(database)
         if vc is None or node.pool == settings.virtual_clusters[vc].pool
     }
-
-
-@router.get("/storages")
-def list_storages(_: AnyToken) -> Storages:
-    """The platform mounts no storage into jobs, and OpenPAI's clients ask before they submit."""
-    return Storages(storages=[])
-
-
-@router.get("/storages/{storage}", include_in_schema=False)
-def read_storage(storage: str, _: AnyToken) -> None:
-    raise NoStorageError(f"Storage {storage} is not found.")
 
 
 def _virtual_cluster(usage: jobs.VirtualClusterUsage, settings: Settings) -> VirtualCluster:

@@ -9,6 +9,8 @@ from pai_platform.api.access import Admin, AnyToken, Person, require_self_or_adm
 from pai_platform.api.dependencies import AddressDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.wire import Done, Name, NewPassword, ShortText, Wire, new_router
 from pai_platform.errors import ForbiddenUserError, InvalidParametersError
+from pai_platform.settings import Settings
+from pai_platform.storage import storages_of
 
 router = new_router("users")
 
@@ -23,13 +25,13 @@ class UserInfo(Wire):
     extension: dict[str, Any]
 
     @classmethod
-    def of(cls, user: User) -> "UserInfo":
+    def of(cls, user: User, settings: Settings) -> "UserInfo":
         return cls(
             username=user.name,
             admin=user.is_admin,
             virtual_cluster=list(user.virtual_clusters),
             grouplist=list(user.groups),
-            storage_config=[],
+            storage_config=list(storages_of(user, settings)),
             email=user.email,
             extension=user.extension,
         )
@@ -85,7 +87,7 @@ class Memberships(Wire):
 def list_users(caller: AnyToken, database: DatabaseDep, settings: SettingsDep) -> list[UserInfo]:
     """Admins see everyone, and others themselves."""
     users = accounts.users.get_all(database, settings) if caller.user.is_admin else [caller.user]
-    return [UserInfo.of(user) for user in users]
+    return [UserInfo.of(user, settings) for user in users]
 
 
 @router.post("", status_code=201)
@@ -102,8 +104,8 @@ def update_user(body: UserUpdate, _: Admin, database: DatabaseDep, settings: Set
 
 
 @router.get("/me")
-def read_own_account(caller: AnyToken) -> UserInfo:
-    return UserInfo.of(caller.user)
+def read_own_account(caller: AnyToken, settings: SettingsDep) -> UserInfo:
+    return UserInfo.of(caller.user, settings)
 
 
 @router.put("/me", status_code=201)
@@ -134,7 +136,7 @@ def read_user(
     user: str, caller: AnyToken, database: DatabaseDep, settings: SettingsDep
 ) -> UserInfo:
     require_self_or_admin(caller, user)
-    return UserInfo.of(accounts.users.get(database, settings, user))
+    return UserInfo.of(accounts.users.get(database, settings, user), settings)
 
 
 @router.delete("/{user}")

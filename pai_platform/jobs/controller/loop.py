@@ -16,6 +16,7 @@ from pai_platform.jobs.controller.cluster import Cluster
 from pai_platform.jobs.controller.errands import Errands
 from pai_platform.jobs.controller.kubernetes import Kubernetes
 from pai_platform.jobs.controller.machines import Machines
+from pai_platform.jobs.controller.storage_watch import StorageWatch
 from pai_platform.jobs.controller.supervisor import Supervisor, Surroundings
 from pai_platform.jobs.manifests import ATTEMPT_LABEL, JOB_LABEL
 from pai_platform.jobs.usage import decayed_gpu_hours
@@ -43,8 +44,16 @@ class Controller:
         self._errands = Errands(look_again)
         self._machines = Machines(session, settings)
         self._admission = Admission(settings)
+        self._storage = StorageWatch(session, settings, cluster)
         self._world = Surroundings(
-            settings, kubernetes, artifacts, cluster, self._machines, self._errands, look_again
+            settings,
+            kubernetes,
+            artifacts,
+            cluster,
+            self._machines,
+            self._errands,
+            self._storage,
+            look_again,
         )
         self._jobs: dict[str, ActiveJob] = {}
         self._supervisors: dict[str, Supervisor] = {}
@@ -58,6 +67,7 @@ class Controller:
             keys |= self._read_jobs()
         if sweep:
             keys |= self._supervisors.keys() | self._cluster.tasks.keys()
+            self._storage.refresh()
             self._do_chores(now)
         strays_before = self._stray_nodes()
         self._step(keys - {_CHORES}, now)
@@ -71,6 +81,7 @@ class Controller:
 
     def close(self) -> None:
         self._errands.close()
+        self._storage.close()
         for supervisor in self._supervisors.values():
             supervisor.close()
 

@@ -14,6 +14,7 @@ from pai_platform.jobs.controller.errands import Action, Errands
 from pai_platform.jobs.controller.handover import Release
 from pai_platform.jobs.controller.kubernetes import Kubernetes
 from pai_platform.jobs.controller.pulls import Pulls
+from pai_platform.jobs.controller.storage_watch import COPYING, StorageWatch
 from pai_platform.jobs.controller.views import GPU_RESOURCES, Pod
 from pai_platform.jobs.states import Outcome
 from pai_platform.jobs.variables import Peer
@@ -34,6 +35,7 @@ class Starter:
     artifacts: ArtifactStore
     cluster: Cluster
     errands: Errands
+    storage: StorageWatch
     timeouts: JobTimeouts
     _obstacles: dict[tuple[str, Outcome], datetime] = field(default_factory=dict)
     _release: Release | None = None
@@ -49,7 +51,10 @@ class Starter:
             pod = pods.get(self.job.pod_name(run))
             obstacle = None
             if pod is None:
-                obstacle = self._create(run, now)
+                obstacle = self.storage.obstacle(self.job, run.node) or self._create(run, now)
+            elif pod.storage.is_copying:
+                run.message = COPYING
+                continue  # A large data set may take longer than a start may.
             elif not run.address:
                 obstacle = self._await_container(run, pod, now)
             elif not plan.arrivals:
@@ -97,7 +102,8 @@ class Starter:
             gpu_resource=node.gpu_resource if node else GPU_RESOURCES[0],
             has_registry_login=bool(self.job.secrets.registry_logins),
         )
-        return lambda: self.kubernetes.create(build())
+        mount = self.storage.mounter(self.job, run.node)
+        return lambda: self.kubernetes.create(mount(build()))
 
     def _await_container(self, run: RunRow, pod: Pod, now: datetime) -> Obstacle | None:
         role = self.job.tasks[run.rank].role

@@ -11,10 +11,12 @@ from pai_platform.jobs.controller.active_job import ActiveJob
 from pai_platform.jobs.controller.cluster import Cluster
 from pai_platform.jobs.controller.errands import Errands
 from pai_platform.jobs.controller.handover import send_file
+from pai_platform.jobs.controller.idleness import IdleWatch
 from pai_platform.jobs.controller.kubernetes import Kubernetes
 from pai_platform.jobs.controller.log_shipping import LogShipper, StoredLog
 from pai_platform.jobs.controller.machines import Machines
 from pai_platform.jobs.controller.starter import Starter
+from pai_platform.jobs.controller.storage_watch import StorageWatch
 from pai_platform.jobs.controller.views import Pod
 from pai_platform.jobs.manifests import PREEMPTION_FILE
 from pai_platform.jobs.states import Outcome
@@ -34,6 +36,7 @@ class Surroundings:
     cluster: Cluster
     machines: Machines
     errands: Errands
+    storage: StorageWatch
     look_again: Callable[[str], None]
     """Takes a job's key. Any thread may call it."""
 
@@ -43,8 +46,16 @@ class Supervisor:
         self._job, self._world = job, world
         self._timeouts = world.settings.job_timeouts
         self._shippers: dict[str, LogShipper] = {}
+        self._troubles_told: set[str] = set()
+        self._idle_watch = IdleWatch(job, world.kubernetes, world.errands)
         self._starter = Starter(
-            job, world.kubernetes, world.artifacts, world.cluster, world.errands, self._timeouts
+            job,
+            world.kubernetes,
+            world.artifacts,
+            world.cluster,
+            world.errands,
+            world.storage,
+            self._timeouts,
         )
 
     def step(self, now: datetime) -> None:
@@ -52,6 +63,7 @@ class Supervisor:
         pods = self._world.cluster.pods_of(job.key)
         for run in job.live_runs:
             self._look(run, pods.get(job.pod_name(run)), now)
+        self._idle_watch.step(now)
         job.judge(now)
         starting = [run for run in job.live_runs if not (run.started_at or run.outcome)]
         if starting:
@@ -83,10 +95,18 @@ class Supervisor:
         if (pod.is_running or pod.exit) and pod.address and not run.address:
             run.address = pod.address
             self._world.machines.acquit(run.node, role.resources.gpus, now)
+        if pod.is_running:
+            self._tell_of_storage(pod)
         if not run.outcome and (result := diagnosis.ending(pod, role)):
-            job.record(run, result)
+            job.record(run, self._world.storage.explained(result, job, pod))
             if result.exit_code is not None and not run.started_at:
                 run.started_at = max(run.placed_at, _exit_time(pod, now) - timedelta(seconds=1))
+
+    def _tell_of_storage(self, pod: Pod) -> None:
+        for reason, message in self._world.storage.troubles(self._job, pod):
+            if reason not in self._troubles_told:
+                self._troubles_told.add(reason)
+                self._job.event(reason, message, warning=True)
 
     def _wind_up(self, run: RunRow, pod: Pod | None, now: datetime) -> None:
         job, world = self._job, self._world

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from functools import reduce
 
+from pai_platform.jobs.controller.storage_views import StorageView, read_storage_view
 from pai_platform.jobs.manifests import JOB_LABEL, Manifest
 from pai_platform.scheduler import Resources
 
@@ -51,6 +52,7 @@ class Pod:
     """What holds up its binding or its container."""
     verdict: Cause | None
     """Why Kubernetes itself refused or ended it."""
+    storage: StorageView = field(default_factory=StorageView)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +91,7 @@ def read_pod(manifest: Manifest, job_namespace: str) -> Pod:
         else None,
         waiting=_cause(unbound if unbound.get("status") == "False" else state.get("waiting", {})),
         verdict=_cause(status) or _cause(disruption if disruption.get("status") == "True" else {}),
+        storage=read_storage_view(manifest, is_task=is_task),
     )
 
 

@@ -23,7 +23,7 @@ def upgrade() -> None:
         *_required(ARRAY(sa.Text), "tags"),
         *_required(sa.Boolean, "stop_requested"),
         *_required(sa.Text, "state", "reason"),
-        *_optional(sa.Integer, "queue_place", "exit_code"),
+        *_optional(sa.Integer, "uid", "queue_place", "exit_code"),
         *_required(sa.Integer, "attempt_number", "user_retries", "platform_retries", "preemptions"),
         *_required(TIME, "submitted_at"),
         *_optional(TIME, "started_at", "completed_at"),
