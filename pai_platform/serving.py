@@ -24,6 +24,10 @@ class WebServer:
             timeout_keep_alive=75,
             # Followers of logs would otherwise hold up a restart for as long as their jobs run.
             timeout_graceful_shutdown=2,
+            # A pong may queue behind a stream that is slow on purpose. TCP notices a dead peer.
+            ws_ping_timeout=None,
+            ws_per_message_deflate=False,
+            ws_max_size=2**20,
         )
         try:
             self._config.load()

@@ -8,7 +8,7 @@ from typing import get_args
 
 import click
 
-from pai_client.cli import options, reports, submitting, watching
+from pai_client.cli import job_entering, options, reports, submitting, watching
 from pai_client.cli.output import confirm, print_warning
 from pai_client.client import Client
 from pai_client.records import State, Submission
@@ -176,6 +176,10 @@ def delete(names: tuple[str, ...], assume_yes: bool) -> None:
     client = options.open_client()
     confirm(f"Erase {_count(len(names), 'job')}, with logs?", assume_yes)
     _for_each(names, client.delete, "Deleted")
+
+
+job.add_command(job_entering.execute)
+job.add_command(job_entering.port_forward)
 
 
 def _read(file: Path) -> tuple[str, str]:

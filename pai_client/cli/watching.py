@@ -14,7 +14,7 @@ from pai_client.records import JobStatus, TaskStatus
 
 _MOST_TASKS = 16
 _LONGEST_LINE = 2**16
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 def print_logs(
@@ -33,7 +33,7 @@ def follow_logs(
     attempt = status.attempt if attempt is None else attempt
     tasks = _chosen_tasks(status, role, index)
     with _leaving_the_job_alone(status.id):
-        for status in _telling_why_it_waits(client.watch(job)):
+        for status in telling_why_it_waits(client.watch(job)):
             if status.state != "WAITING" or status.started_at:
                 break
         logs = [client.follow(job, role=t.role, index=t.index, attempt=attempt) for t in tasks]
@@ -45,7 +45,7 @@ def follow_logs(
 
 def wait_for(client: Client, job: str, timeout: float | None) -> JobStatus:
     with _leaving_the_job_alone(job):
-        statuses = _telling_why_it_waits(client.watch(job, timeout=timeout))
+        statuses = telling_why_it_waits(client.watch(job, timeout=timeout))
         return next(status for status in statuses if status.has_ended)
 
 
@@ -56,7 +56,7 @@ def _chosen_tasks(status: JobStatus, role: str | None, index: int | None) -> lis
     return tasks[:_MOST_TASKS]
 
 
-def _telling_why_it_waits(statuses: Iterable[JobStatus]) -> Iterator[JobStatus]:
+def telling_why_it_waits(statuses: Iterable[JobStatus]) -> Iterator[JobStatus]:
     told = ""
     for status in statuses:
         if status.state == "WAITING" and (reason := explanation(status)) != told:
@@ -116,4 +116,4 @@ def _leaving_the_job_alone(job: str) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         note(f"\nThe job goes on. See `pai job logs -f {job}`, or `pai job stop {job}`.")
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)

@@ -11,11 +11,11 @@ from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.bundle_file import load_into_cache, read_contents, write_bundle_file
 from pai_management.bundle.debian_index import DebianIndex
 from pai_management.bundle.debian_layers import DEBIAN_RELEASE
+from pai_management.bundle.job_runtime import job_runtime
 from pai_management.bundle.kubernetes_versions import choose_version, satisfies
 from pai_management.bundle.lock_file import Lock, LockedBundle, read_lock_file, update_lock_file
-from pai_management.bundle.model import ARCHITECTURES, Bundle, HostFile
+from pai_management.bundle.model import ARCHITECTURES, Bundle
 from pai_management.bundle.packages_source import kubernetes_from_packages
-from pai_management.bundle.programs import host_programs
 from pai_management.bundle.recipe_images import image_from_recipe
 from pai_management.bundle.recipes import Recipe, read_recipes
 from pai_management.bundle.store import Store
@@ -23,7 +23,6 @@ from pai_management.bundle.upstream_source import flannel_images, kubernetes_fro
 from pai_management.bundle.workshop import Workshop, in_parallel
 from pai_management.config.model import BundleSettings, Configuration
 from pai_management.local_files import cache_folder
-from pai_management.machine_paths import JOB_RUNTIME
 from pai_management.progress import Progress
 
 
@@ -93,7 +92,7 @@ def _assemble(
         if request.settings.source == "packages"
         else partial(kubernetes_from_upstream, workshop, version),
         partial(flannel_images, workshop) if request.with_flannel else dict,
-        partial(_job_runtime, workshop, debian),
+        partial(job_runtime, workshop, debian),
         *(partial(image_from_recipe, workshop, debian, recipe) for recipe in recipes),
     ]
     kubernetes, flannel, runtime, *images = in_parallel(jobs)
@@ -109,10 +108,6 @@ def _assemble(
         files=(*kubernetes.files, *runtime),
         images=kubernetes.images | flannel | own_images,
     )
-
-
-def _job_runtime(workshop: Workshop, debian: DebianIndex) -> list[HostFile]:
-    return host_programs(workshop, debian.pin("busybox-static"), ("busybox",), JOB_RUNTIME)
 
 
 def _open_bundle_file(

@@ -39,7 +39,7 @@ def _caller_if_any(
     header = request.headers.get("Authorization")
     if not header:
         return None
-    caller = accounts.tokens.authenticate(database, settings, _token_in(header))
+    caller = accounts.tokens.authenticate(database, settings, token_in(header))
     limiter.count_request(f"user {caller.user.name}")
     return caller
 
@@ -99,7 +99,7 @@ def require_self_or_admin(caller: Caller, username: str) -> None:
         raise ForbiddenUserError(f"Only {username} and admins can do this.")
 
 
-def _token_in(header: str) -> str:
+def token_in(header: str) -> str:
     scheme, _, value = header.strip().partition(" ")
     if scheme.lower() == "bearer":
         return value.strip()

@@ -36,6 +36,7 @@ ulimit -S -l "$(ulimit -H -l)" # RDMA pins memory.
 
 # shellcheck source=/dev/null
 if [ -e "$work/peers.sh" ]; then . "$work/peers.sh"; fi
+export -p >"$work/variables.sh" # For the commands that users start beside this one.
 shell=$(command -v bash)
 if [ -n "$shell" ]; then
     set -- "$shell"
@@ -64,6 +65,7 @@ forward() {
 exec 4>&1
 exec 3< <(run "$@")
 read -r group <&3
+echo "$group" >"$work/command.pid"
 ending=
 for signal in TERM INT HUP QUIT USR1 USR2; do
     # shellcheck disable=SC2064

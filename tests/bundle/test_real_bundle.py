@@ -41,8 +41,11 @@ def run_in(image, root, script):
 
 
 def test_host_programs_run_on_the_oldest_supported_glibc(bundle):
-    assert len(bundle.files) == 12
-    for file in bundle.files:
+    # The runtime's other files bring their own glibc. tests/interactive runs them.
+    tools = re.compile(f"{JOB_RUNTIME}/(?!busybox)")
+    programs = [file for file in bundle.files if not tools.match(file.destination)]
+    assert len(programs) == 12
+    for file in programs:
         facts = subprocess.check_output(["readelf", "-dV", file.blob.path], text=True)
         libraries = re.findall(r"Shared library: \[(.*)\]", facts)
         assert all(map(EVERY_MACHINE_HAS.fullmatch, libraries)), file.destination

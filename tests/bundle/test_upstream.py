@@ -15,6 +15,7 @@ from pai_management.bundle import BundleRequest, build_bundle
 from pai_management.bundle.lock_file import read_lock_file
 from pai_management.bundle.registry import KUBERNETES_REGISTRY, pull_image
 from pai_management.config import BundleSettings
+from pai_management.machine_paths import JOB_RUNTIME
 from pai_management.progress import Progress
 from tests.support.bundles import new_workshop, problems_of
 from tests.support.registry import running_registry, tar_of
@@ -81,7 +82,7 @@ def pull(cache, mirror, path, **options):
 def test_everything_comes_from_the_mirrors_and_is_named_after_them(request_, registry, bundle):
     built = build_bundle(request_, Progress())
     assert {file.destination for file in built.files} == {f.destination for f in bundle.files}
-    for file in built.files[:-1]:
+    for file in [file for file in built.files if not file.destination.startswith(JOB_RUNTIME)]:
         assert file.destination.endswith(f"/{file.blob.path.read_text()}")
     assert built.image_repository == f"{registry.host}/mirror"
     pulled = {f"{built.image_repository}/{path}:{tag}" for path, tag in IMAGES.items()}

@@ -85,6 +85,8 @@ def serving(values: dict[str, object]):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         config = uvicorn.Config(
             create_app(settings, database),
+            ssl_certfile=settings.tls and settings.tls.certificate_file,
+            ssl_keyfile=settings.tls and settings.tls.key_file,
             log_config=None,
             access_log=False,
             proxy_headers=False,

@@ -14,10 +14,10 @@ SITE = "cluster.test"
 
 @contextmanager
 def chromium(address="127.0.0.1"):
-    """A browser that can reach one address and no other."""
+    """A browser that can reach one address, the names under `localhost`, and nothing else."""
     program = shutil.which("chromium")
     assert program, "These tests need Chromium: apt-get install chromium"
-    rules = f"MAP {SITE} {address}, MAP * ~NOTFOUND, EXCLUDE {address}"
+    rules = f"MAP {SITE} {address}, MAP * ~NOTFOUND, EXCLUDE {address}, EXCLUDE *.localhost"
     arguments = ["--no-proxy-server", f"--host-resolver-rules={rules}"]
     with (
         sync_playwright() as playwright,

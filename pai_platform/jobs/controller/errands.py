@@ -57,6 +57,10 @@ class Errands:
             threads.submit(self._run, job_key, errand, action)
         self._queued.clear()
 
+    def discard(self, job_key: str, name: Hashable) -> None:
+        """Lets an errand that is done be asked for again."""
+        del self._errands[job_key][name]
+
     def forget(self, job_key: str) -> None:
         self._errands.pop(job_key, None)
 

@@ -1,0 +1,102 @@
+"""What the jobs of `pai notebook`, `pai tensorboard` and `pai shell` run, and how they are opened.
+
+Their servers listen on the task's loopback, so the only way in is through the REST server.
+"""
+
+import re
+import secrets
+from dataclasses import dataclass, field
+
+from pai_client import frames
+from pai_client.entering import Entrance, Source
+from pai_formats.problems import PaiError, Problem
+
+JUPYTER_PORT, TENSORBOARD_PORT = 8888, 6006
+
+_WORK = "/pai/work"
+_BUSYBOX = "/pai/runtime/busybox"
+_GO_HOME = 'if [ -n "${PAI_HOME-}" ]; then export HOME="$PAI_HOME"; cd; fi'
+_JUPYTER_OPTIONS = (
+    "--no-browser --allow-root --ip=127.0.0.1 --ServerApp.port_retries=0",
+    "--ServerApp.allow_remote_access=True",  # Any name in the Host header. The token guards it.
+    "--FileContentsManager.delete_to_trash=False",  # A trash folder would fill the quota unseen.
+    "--NotebookNotary.db_file=:memory:",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly --LabApp.news_url=",
+)
+_AWAIT_SERVER = """
+[ "$PAI_INTERACTIVE" = "$0" ] || exit 3
+until nc 127.0.0.1 "$1" -e true 2>/dev/null; do sleep 0.1; done
+[ "$0" != notebook ] || cat "$JUPYTER_TOKEN_FILE"
+"""
+
+
+@dataclass(frozen=True)
+class Program:
+    kind: str
+    commands: list[str]
+    variables: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
+
+
+def notebook() -> Program:
+    commands = [
+        _require("jupyter-lab", "JupyterLab"),
+        # As a secret of the job, the token is the same after a preemption.
+        """(umask 077; printf %s '<% $secrets.token %>' >"$JUPYTER_TOKEN_FILE")""",
+        _GO_HOME,
+        f"exec jupyter-lab {' '.join(_JUPYTER_OPTIONS)}",
+    ]
+    variables = {
+        "JUPYTER_PORT": str(JUPYTER_PORT),
+        "JUPYTER_TOKEN_FILE": f"{_WORK}/jupyter-token",
+        # Sockets and SQLite files do not belong on shared storage.
+        "JUPYTER_RUNTIME_DIR": f"{_WORK}/jupyter",
+        "IPYTHONDIR": f"{_WORK}/ipython",
+    }
+    return Program("notebook", commands, variables, {"token": secrets.token_hex(24)})
+
+
+def tensorboard(folder: str) -> Program:
+    commands = [
+        _require("tensorboard", "TensorBoard"),
+        _GO_HOME,
+        f'exec tensorboard --logdir="$PAI_LOGDIR" --host=127.0.0.1 --port={TENSORBOARD_PORT}',
+    ]
+    return Program("tensorboard", commands, {"PAI_LOGDIR": folder})
+
+
+def shell() -> Program:
+    return Program("shell", [f"exec {_BUSYBOX} sleep inf"])
+
+
+async def await_server(entrance: Entrance, job: str, kind: str, port: int) -> str | None:
+    """Returns the server's token, which may be empty, or None if the task ends first."""
+    output = bytearray()
+
+    async def no_input() -> Source:
+        yield frames.END_OF_INPUT
+
+    async def keep(stream: bytes, data: bytes) -> None:
+        output.extend(data if stream == frames.STDOUT else b"")
+
+    command = [_BUSYBOX, "sh", "-c", _AWAIT_SERVER, kind, str(port)]
+    status = await entrance.execute(command, no_input(), keep)
+    if status == 3:
+        fix = f"`pai shell --attach {job}` opens a shell in it."
+        raise PaiError(Problem(f"This job was not started by `pai {kind}`.", fix, job))
+    return None if status else output.decode(errors="replace")
+
+
+def own_host(job_name: str) -> str:
+    """Browsers take any name under `localhost` for this computer.
+
+    Cookies go to every port of a host, so a page needs a host of its own to see nobody else's,
+    such as those of a portal that is forwarded to this computer too.
+    """
+    return f"{re.sub('[^a-z0-9]+', '-', job_name.lower())[:63].strip('-') or 'job'}.localhost"
+
+
+def _require(program: str, title: str) -> str:
+    complaint = f"This image has no {title}. Install it there, or leave out --image."
+    return f"command -v {program} >/dev/null || {{ echo '{complaint}' >&2; exit 127; }}"
