@@ -49,18 +49,37 @@ image.command_class = ListingCommand
 @image_names
 @dockerfile_path
 @click.option("--update", is_flag=True, help="Take a job image's newest packages, not the locked.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also save the recipes' images, for `image load` on a host with no network.",
+)
 def build(
-    folder: Path | None, names: tuple[str, ...], dockerfile: Path | None, update: bool
+    folder: Path | None,
+    names: tuple[str, ...],
+    dockerfile: Path | None,
+    update: bool,
+    output: Path | None,
 ) -> None:
     """Build the named recipes or a Dockerfile. With no name: the platform's images."""
+    if output and dockerfile:
+        raise click.UsageError("-o is for recipes. `docker save` saves what Docker has built.")
+    if output and not output.parent.is_dir():
+        raise click.BadParameter(f"There is no folder {output.parent}.", param_hint="--output")
     cookbook = images.Cookbook(load_configuration(folder) if folder else None)
     with terminal_progress() as progress:
         if dockerfile:
             images.build_dockerfile(dockerfile, images.own_name(_one_of(names)), progress)
             return
+        built = {}
         for name in _chosen(names, cookbook):
-            built = cookbook.build(name, progress, update=update)
-            progress.note(f"{name} is built: {decimal(sum(b.size for b in built.blobs))}.")
+            made = built[cookbook.job_name(name)] = cookbook.build(name, progress, update=update)
+            progress.note(f"{name} is built: {decimal(sum(blob.size for blob in made.blobs))}.")
+        if output:
+            with progress.step(f"Write {output}"):
+                images.write_archive(output, built)
 
 
 @image.command()

@@ -4,6 +4,7 @@ from pai_management.images.building import Cookbook
 from pai_management.images.commands import load, own_name, publish, recipes_of, remove, survey
 from pai_management.images.docker_engine import build_dockerfile
 from pai_management.images.prepulling import prepull
+from pai_management.images.saving import write_archive
 
 __all__ = [
     "Cookbook",
@@ -15,4 +16,5 @@ __all__ = [
     "recipes_of",
     "remove",
     "survey",
+    "write_archive",
 ]

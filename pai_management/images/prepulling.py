@@ -55,13 +55,18 @@ def _await_pull(
     machine, pod = task
     started = time.monotonic()
     with progress.step(f"{machine.hostname}: pull {name}"):
-        while not any(status["imageID"] for status in diagnosis.container_statuses(pod)):
+        while not any(map(_has_its_image, diagnosis.container_statuses(pod))):
             is_late = time.monotonic() - started > diagnosis.PATIENCE_SECONDS
             if fault := _failure(pod, name) or (is_late and _hindrance(api, machine, pod)):
                 raise PaiError(Problem(fault.cause, fault.fix, machine.hostname, fault.detail))
             api.await_change(pod, seconds=5)
             if not (pod := api.reload(pod) or {}):
                 raise PaiError(Problem("The pull was ended.", "Run it again.", machine.hostname))
+
+
+def _has_its_image(status: Manifest) -> bool:
+    reason = status["state"].get("waiting", {}).get("reason")
+    return bool(status["imageID"]) or reason in diagnosis.SETUP_REASONS
 
 
 def _failure(pod: Manifest, name: ImageName) -> Fault | None:

@@ -67,6 +67,7 @@ def test_every_key_reaches_the_platform(tmp_path):
         cluster_id="north",
         api_port=8001,
         portal_port=8002,
+        gateway_port=443,
         admin_username="root",
         token_lifetime_seconds=43_200,
         anonymous_reads=True,

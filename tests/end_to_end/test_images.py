@@ -11,7 +11,7 @@ import socketserver
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ import bcrypt
 import httpx
 import pytest
 import yaml
+from docker import from_env
 
 from pai_client.images.archives import read_archive
 from pai_client.images.registry import Registry
@@ -117,11 +118,16 @@ def test_a_student_pushes_an_image_and_runs_it(admin, docker, jobs, name, tmp_pa
     def pai(*arguments, **options):
         return student.run("env", "-u", "XDG_CONFIG_HOME", PAI, *arguments, **options).stdout
 
-    source = tmp_path / "saved.tar"
-    if shutil.which("docker"):
-        admin.paictl("image", "build", "-n", name, "-f", write_dockerfile(tmp_path, "mine"))
-        source = f"pai.internal/{name}"
-    else:
+    def docker_push(path):
+        target = f"{admin.config.platform_master.address}/{path}"
+        with closing(from_env()) as engine:
+            engine.api.tag(f"pai.internal/{name}", target)
+            return engine.api.push(target, auth_config={"username": name, "password": "a password"})
+
+    source = f"pai.internal/{name}"
+    admin.paictl("image", "build", "-n", name, "-f", write_dockerfile(tmp_path, "mine"))
+    if not shutil.which("docker"):
+        source = tmp_path / "saved.tar"
         source.write_bytes(tiny_image([f"{name}:latest"], "mine"))
     with httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as api:
         api.post(users, json={"username": name, "password": "a password"}).raise_for_status()
@@ -130,7 +136,10 @@ def test_a_student_pushes_an_image_and_runs_it(admin, docker, jobs, name, tmp_pa
             image = pai("image", "push", source).strip()
             assert image == f"pai.internal/{name}/{name}:latest"
             assert jobs.greeting_of(image) == "mine"
-            admin.paictl("image", "remove", "-n", image)
+            assert "error" not in docker_push(f"{name}/direct")
+            assert "unauthorized" in docker_push(name)
+            assert f"pai.internal/{name}/direct:latest" in pai("image", "list")
+            admin.paictl("image", "remove", "-n", image, f"pai.internal/{name}/direct")
         finally:
             api.delete(f"{users}/{name}")
 

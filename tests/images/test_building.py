@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from pai_client.images.archives import read_archive
 from pai_management.bundle.lock_file import LOCK_FILE_NAME
 from pai_management.images import Cookbook
 from pai_management.images.conda import choose_packages
@@ -87,7 +88,11 @@ def test_the_commands_that_need_no_cluster(tmp_path, monkeypatch):
         return admin.run(*admin.program, "image", *arguments, check=False).stdout
 
     assert "JupyterLab" in image("list", "-n", "jupyter", "registry")
-    assert "registry is built" in image("build", "-n", "registry")
+    assert "registry is built" in image("build", "-n", "registry", "-o", "saved.tar")
+    with (tmp_path / "saved.tar").open("rb") as file:
+        [saved] = read_archive(file, "saved.tar", tmp_path, lambda _: None)
+    assert saved.names == ("pai.internal/registry:latest",)
+    assert b"distribution" in run_in(saved, tmp_path / "root", "docker-registry", "--version")
     assert "Did you mean jupyter?" in image("build", "-n", "jupiter")
     assert "Docker does not answer" in image("build", "-n", "tool", "-f", "Dockerfile")
 

@@ -45,7 +45,8 @@ def docker_in_lab(lab):
     start = f"""
         systemd-run --quiet --collect --unit=test-docker --service-type=notify -p Delegate=yes \\
             dockerd --host=tcp://{machine.address}:2375 --tls=false --data-root=/var/tmp/docker \\
-            --bridge=none --iptables=false --ip-forward=false --ip-masq=false
+            --bridge=none --iptables=false --ip-forward=false --ip-masq=false \\
+            --insecure-registry={lab.network}
     """
     try:
         run_on(machine, start)
