@@ -3,6 +3,7 @@
 Their servers listen on the task's loopback, so the only way in is through the REST server.
 """
 
+import logging
 import re
 import secrets
 from dataclasses import dataclass, field
@@ -11,11 +12,12 @@ from pai_client import frames
 from pai_client.entering import Entrance, Source
 from pai_formats.problems import PaiError, Problem
 
+logger = logging.getLogger("pai_client")
+
 JUPYTER_PORT, TENSORBOARD_PORT = 8888, 6006
 
 _WORK = "/pai/work"
 _BUSYBOX = "/pai/runtime/busybox"
-_GO_HOME = 'if [ -n "${PAI_HOME-}" ]; then export HOME="$PAI_HOME"; cd; fi'
 _JUPYTER_OPTIONS = (
     "--no-browser --allow-root --ip=127.0.0.1 --ServerApp.port_retries=0",
     "--ServerApp.allow_remote_access=True",  # Any name in the Host header. The token guards it.
@@ -24,9 +26,10 @@ _JUPYTER_OPTIONS = (
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly --LabApp.news_url=",
 )
-_AWAIT_SERVER = """
+_AWAIT_SERVER = f"""
 [ "$PAI_INTERACTIVE" = "$0" ] || exit 3
 until nc 127.0.0.1 "$1" -e true 2>/dev/null; do sleep 0.1; done
+cat {_WORK}/notice >&2 2>/dev/null
 [ "$0" != notebook ] || cat "$JUPYTER_TOKEN_FILE"
 """
 
@@ -44,7 +47,6 @@ def notebook() -> Program:
         _require("jupyter-lab", "JupyterLab"),
         # As a secret of the job, the token is the same after a preemption.
         """(umask 077; printf %s '<% $secrets.token %>' >"$JUPYTER_TOKEN_FILE")""",
-        _GO_HOME,
         f"exec jupyter-lab {' '.join(_JUPYTER_OPTIONS)}",
     ]
     variables = {
@@ -60,10 +62,9 @@ def notebook() -> Program:
 def tensorboard(folder: str) -> Program:
     commands = [
         _require("tensorboard", "TensorBoard"),
-        _GO_HOME,
-        f'exec tensorboard --logdir="$PAI_LOGDIR" --host=127.0.0.1 --port={TENSORBOARD_PORT}',
+        f'exec tensorboard --logdir="$TENSORBOARD_LOGDIR" --host=127.0.0.1 --port={TENSORBOARD_PORT}',
     ]
-    return Program("tensorboard", commands, {"PAI_LOGDIR": folder})
+    return Program("tensorboard", commands, {"TENSORBOARD_LOGDIR": folder})
 
 
 def shell() -> Program:
@@ -78,7 +79,10 @@ async def await_server(entrance: Entrance, job: str, kind: str, port: int) -> st
         yield frames.END_OF_INPUT
 
     async def keep(stream: bytes, data: bytes) -> None:
-        output.extend(data if stream == frames.STDOUT else b"")
+        if stream == frames.STDOUT:
+            output.extend(data)
+        else:
+            logger.warning("%s", data.decode(errors="replace").strip())
 
     command = [_BUSYBOX, "sh", "-c", _AWAIT_SERVER, kind, str(port)]
     status = await entrance.execute(command, no_input(), keep)

@@ -15,6 +15,7 @@ MODULES = {
     "scheduler": "pai_platform.jobs.controller",
     "portal": "pai_platform.portal.server",
     "end-to-end-test": "pai_platform.self_test",
+    "reset-admin": "pai_platform.accounts.admin_reset",
 }
 
 

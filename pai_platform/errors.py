@@ -61,6 +61,10 @@ class ReadOnlyVcError(ApiError):
     status = HTTPStatus.FORBIDDEN
 
 
+class RemoveRunningVcError(ApiError):
+    status = HTTPStatus.FORBIDDEN
+
+
 class NotFoundError(ApiError):
     status = HTTPStatus.NOT_FOUND
 
@@ -122,6 +126,9 @@ class ConflictJobError(ConflictError):
 
 
 class ConflictUserError(ConflictError): ...
+
+
+class ConflictVcError(ConflictError): ...
 
 
 class PayloadTooLargeError(ApiError):

@@ -64,6 +64,10 @@ class VirtualCluster(Section):
     """The percentage of a pool that it may hold, with what it borrows."""
     description: str = ""
     pool: str = DEFAULT
+    is_configured: bool = True
+    """False for one that an admin has added through the API."""
+    is_disabled: bool = False
+    """It takes no new jobs."""
 
 
 class Pool(Section):

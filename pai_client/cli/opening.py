@@ -68,8 +68,8 @@ def start(program: Program, attach: str | None, detach: bool, **wished: Any) -> 
     job = wishes.job_file(name, program.commands, wished)
     job["secrets"] = program.secrets
     own = job["extras"]["paictl"]
-    own["env"] |= program.variables | {"PAI_INTERACTIVE": program.kind}
-    own["idleTimeout"] = wished["idle_timeout"]
+    own["env"] |= program.variables
+    own |= {"interactive": program.kind, "idleTimeout": wished["idle_timeout"]}
     submission = submitting.submit_generated(options.open_client(), json.dumps(job))
     for warning in submission.warnings:
         print_warning(warning)

@@ -18,6 +18,10 @@ _MARKS = (
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     """The file's text, with no byte-order mark and with Unix line ends."""
+    return decode_text(read_bytes(path, max_bytes), str(path))
+
+
+def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
@@ -28,11 +32,11 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
         raise PaiError(Problem(f"{error.strerror}.", fix, str(path))) from None
     if len(content) > max_bytes:
         raise too_large(str(path), max_bytes)
-    return decode_text(content, str(path))
+    return content
 
 
 def decode_text(content: bytes, source: str) -> str:
-    encoding = _encoding_of(content)
+    encoding = encoding_of(content)
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -51,7 +55,7 @@ def too_large(source: str, max_bytes: int) -> PaiError:
     return PaiError(Problem(cause, "Check that it is the right file, or shorten it.", source))
 
 
-def _encoding_of(content: bytes) -> str:
+def encoding_of(content: bytes) -> str:
     for mark, encoding in _MARKS:
         if content.startswith(mark):
             return encoding

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from pai_formats.documents import KeyPath, Text
 from pai_formats.jobs.fields import Label, Section, ShellName, Whole, matching
 from pai_formats.jobs.findings import Findings
-from pai_formats.jobs.model import MAX_PORTS, MAX_TASKS, Port, Role
+from pai_formats.jobs.model import MAX_PORTS, MAX_TASKS, Interactive, Port, Role
 
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _DURATION_PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *([dhms]) *"
@@ -39,6 +39,7 @@ class Options(Section):
     priority: Annotated[Whole, Field(ge=1, le=99)] | None = None
     timeLimit: Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_seconds)] | None = None
     idleTimeout: Annotated[int, Field(ge=5, lt=2**31), BeforeValidator(_seconds)] | None = None
+    interactive: Interactive | None = None
     gpuType: Label = ""
     hostNetwork: bool = False
     localCopies: list[DataSet] = Field(default_factory=list, max_length=20)

@@ -23,6 +23,7 @@ HIDDEN = "******"
 SECRET_MARK = re.compile(r"<% \$secrets\.([^\s%]+) %>")
 
 Origin = Literal["openpai-v1", "openpai-v2"]
+Interactive = Literal["notebook", "tensorboard", "shell"]
 
 
 class _Frozen(BaseModel):
@@ -99,6 +100,8 @@ class Job(_Frozen):
     """For servers: the job runs again whenever it ends, until it is stopped."""
     time_limit_seconds: int | None = None
     idle_timeout_seconds: int | None = None
+    interactive: Interactive | None = None
+    """What a person opens in it. Such a job starts in their home."""
     environment: dict[str, str] = Field(default_factory=dict)
     """Literal values. The platform's own variables win over these."""
     code_sha256: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")

@@ -93,6 +93,7 @@ def parse_v1(document: Document) -> ParsedJob:
         restart_on_success=file.retryCount == _ALWAYS_RESTART,
         time_limit_seconds=options.timeLimit,
         idle_timeout_seconds=options.idleTimeout,
+        interactive=options.interactive,
         environment=common.environment_of(file.jobEnvs, ["jobEnvs"], findings)
         | common.environment_of(options.env, ["extras", "paictl", "env"], findings),
         code_sha256=options.code,

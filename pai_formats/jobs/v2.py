@@ -58,6 +58,7 @@ def parse_v2(document: Document, text: str) -> ParsedJob:
         retries=file.jobRetryCount,
         time_limit_seconds=options.timeLimit,
         idle_timeout_seconds=options.idleTimeout,
+        interactive=options.interactive,
         environment=common.environment_of(options.env, ["extras", "paictl", "env"], findings),
         code_sha256=options.code,
         host_network=options.hostNetwork,

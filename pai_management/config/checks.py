@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 _KUBERNETES_PORTS = {
     **dict.fromkeys((2379, 2380, 2381), "etcd"),
     6443: "the Kubernetes API server",
-    **dict.fromkeys((*range(9333, 9337), *range(9343, 9347)), "the storage service"),
+    **dict.fromkeys((*range(4333, 4337), *range(14333, 14337)), "the storage service"),
     **dict.fromkeys((10248, 10249, 10250, 10256, 10257, 10259), "Kubernetes"),
 }
 

@@ -70,11 +70,11 @@ def storage_settings(
     document: Document,
     findings: Findings,
 ) -> StorageSettings:
-    own_folder = f"{data_path.rstrip('/')}/storage"
+    own_folder = _folder_on(data_path, data_path)
     if keys.existing:
         settings = StorageSettings(existing=keys.existing.source)
     elif keys.disks:
-        settings = StorageSettings(_listed_folders(keys, machines, document, findings))
+        settings = StorageSettings(_listed_folders(keys, data_path, machines, document, findings))
     else:
         settings = StorageSettings({m: (own_folder,) for m in machines if m.takes_jobs})
 
@@ -111,7 +111,11 @@ def platform_storage(
 
 
 def _listed_folders(
-    keys: StorageKeys, machines: Sequence[Machine], document: Document, findings: Findings
+    keys: StorageKeys,
+    data_path: str,
+    machines: Sequence[Machine],
+    document: Document,
+    findings: Findings,
 ) -> dict[Machine, tuple[str, ...]]:
     folders: dict[Machine, tuple[str, ...]] = {}
     for name, disks in keys.disks.items():
@@ -122,12 +126,17 @@ def _listed_folders(
             where = document.where(["storage", "disks", name])
             findings.refuse(where, f"No machine is called `{name}`.", fix)
         for machine in meant:
-            more = (f"{disk}/paictl-storage" for disk in disks)
+            more = (_folder_on(disk, data_path) for disk in disks)
             folders[machine] = tuple(dict.fromkeys((*folders.get(machine, ()), *more)))
         if any("," in disk for disk in disks):
             where = document.where(["storage", "disks", name])
             findings.refuse(where, "SeaweedFS cannot use a path with a comma.", "Rename it.")
     return folders
+
+
+def _folder_on(disk: str, data_path: str) -> str:
+    """Listing `data-path` keeps the folder that is used when no disks are listed."""
+    return f"{disk}/storage" if disk == data_path else f"{disk}/paictl-storage"
 
 
 def _names_of(machine: Machine) -> Iterator[str]:

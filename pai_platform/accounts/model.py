@@ -19,6 +19,7 @@ class User:
     groups: tuple[str, ...]
     email: str
     extension: dict[str, Any]
+    is_disabled: bool = False
 
     @classmethod
     def of(cls, row: UserRow, settings: Settings) -> "User":
@@ -33,6 +34,7 @@ class User:
             groups=tuple(group.name for group in row.groups),
             email=row.email,
             extension=row.extension,
+            is_disabled=row.is_disabled,
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
-from pai_platform.errors import NoGroupError, NoUserError, NoVirtualClusterError
+from pai_platform.errors import ForbiddenUserError, NoGroupError, NoUserError, NoVirtualClusterError
 from pai_platform.settings import Settings
 from pai_platform.store.account_tables import GroupRow, TokenRow, UserRow
 
@@ -15,6 +15,11 @@ def user_row(session: Session, name: str, *, lock: bool = False) -> UserRow:
     if row is None:
         raise NoUserError(f"User {name} is not found.")
     return row
+
+
+def require_enabled(row: UserRow) -> None:
+    if row.is_disabled:
+        raise ForbiddenUserError(f"The account of {row.name} is disabled. Ask an admin.")
 
 
 def group_row(session: Session, name: str) -> GroupRow:

@@ -2,7 +2,7 @@
 
 import logging
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -13,7 +13,7 @@ from pai_platform.accounts.rows import group_row, set_password, user_row
 from pai_platform.accounts.users import add_row
 from pai_platform.settings import DEFAULT, SELF_TEST_USER, Settings
 from pai_platform.store import AdvisoryLock, Database
-from pai_platform.store.account_tables import GroupRow, UserRow
+from pai_platform.store.account_tables import GroupRow, UserRow, VirtualClusterRow
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +23,9 @@ def seed(database: Database, settings: Settings) -> None:
         session.execute(select(func.pg_advisory_xact_lock(AdvisoryLock.SEEDING.value)))
         for name in built_in_names(settings):
             _seed_group(session, name)
+        # The configuration takes over an added virtual cluster of the same name.
+        configured = VirtualClusterRow.name.in_(settings.virtual_clusters)
+        session.execute(delete(VirtualClusterRow).where(configured))
         _seed_admin(session, settings)
         if password := settings.self_test_password.get_secret_value():
             row = _ensure_user(session, SELF_TEST_USER, DEFAULT)
@@ -53,5 +56,6 @@ def _seed_admin(session: Session, settings: Settings) -> None:
 def _ensure_user(session: Session, name: str, *groups: str) -> UserRow:
     add_row(session, name)
     row = user_row(session, name)
+    row.is_disabled = False
     row.groups = list({*row.groups, *(group_row(session, group) for group in groups)})
     return row

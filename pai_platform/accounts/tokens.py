@@ -9,7 +9,7 @@ import jwt
 from sqlalchemy import delete, func, or_, select
 
 from pai_platform.accounts.model import Caller, User
-from pai_platform.accounts.rows import user_row
+from pai_platform.accounts.rows import require_enabled, user_row
 from pai_platform.errors import (
     ForbiddenUserError,
     InvalidParametersError,
@@ -85,7 +85,7 @@ def _issue(database: Database, settings: Settings, username: str, seconds: int |
     )
     owned = TokenRow.username == username
     with database.transaction() as session:
-        user_row(session, username, lock=True)
+        require_enabled(user_row(session, username, lock=True))
         session.execute(delete(TokenRow).where(owned, TokenRow.expires_at < now))
         held = session.execute(select(func.count()).where(owned, TokenRow.is_application))
         if row.is_application and held.scalar_one() >= MAX_APPLICATION_TOKENS:

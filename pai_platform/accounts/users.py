@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from pai_platform.accounts import passwords
 from pai_platform.accounts.model import ADMIN_GROUP, User
-from pai_platform.accounts.rows import check_virtual_clusters, group_row, set_password, user_row
+from pai_platform.accounts.rows import check_virtual_clusters, group_row, require_enabled, set_password, user_row
 from pai_platform.errors import (
     ConflictUserError,
     ForbiddenUserError,
@@ -18,9 +18,10 @@ from pai_platform.errors import (
     InvalidParametersError,
     RemoveAdminError,
 )
-from pai_platform.settings import DEFAULT, Settings
+from pai_platform.settings import DEFAULT, SELF_TEST_USER, Settings
 from pai_platform.store import Database
-from pai_platform.store.account_tables import GroupRow, UserRow
+from pai_platform.store.account_tables import GroupRow, TokenRow, UserRow
+from pai_platform.store.job_tables import JobRow
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def check_password(database: Database, settings: Settings, name: str, password: 
         row = user_row(session, name)
     if not passwords.matches(password, row.password_hash):
         raise IncorrectPasswordError("Password is incorrect.")
+    require_enabled(row)
     return User.of(row, settings)
 
 
@@ -76,15 +78,44 @@ def remove(database: Database, settings: Settings, name: str) -> None:
     """The user's tokens end at once. Their jobs stay."""
     with database.transaction() as session:
         row = user_row(session, name, lock=True)
-        if User.of(row, settings).is_admin:
-            raise RemoveAdminError(f"{name} is an admin. Take that right away first.")
+        _refuse_to_remove(User.of(row, settings), settings)
         session.delete(row)
+
+
+def check_removable(database: Database, settings: Settings, name: str) -> None:
+    _refuse_to_remove(get(database, settings, name), settings)
+
+
+def unfinished_jobs(database: Database, name: str) -> int:
+    query = select(func.count()).where(JobRow.username == name, JobRow.completed_at.is_(None))
+    with database.transaction() as session:
+        return session.execute(query).scalar_one()
+
+
+def set_disabled(database: Database, settings: Settings, name: str, is_disabled: bool) -> None:
+    """A disabled user has no token and gets none, so enabling revives none that has leaked."""
+    with database.transaction() as session:
+        user_row(session, name, lock=True).is_disabled = is_disabled
+        if is_disabled:
+            _refuse_if_needed(name, settings)
+            session.execute(delete(TokenRow).where(TokenRow.username == name))
 
 
 def add_row(session: Session, name: str) -> bool:
     """False if the name is taken."""
     statement = insert(UserRow).values(name=name).on_conflict_do_nothing().returning(UserRow.name)
     return session.scalar(statement) is not None
+
+
+def _refuse_to_remove(user: User, settings: Settings) -> None:
+    if user.is_admin:
+        raise RemoveAdminError(f"{user.name} is an admin. Take that right away first.")
+    _refuse_if_needed(user.name, settings)
+
+
+def _refuse_if_needed(name: str, settings: Settings) -> None:
+    if name == settings.admin_username or (name == SELF_TEST_USER and settings.self_test_password):
+        raise ForbiddenUserError(f"The platform needs the account {name}, so it stays as it is.")
 
 
 def _hash(changes: Changes) -> str | None:

@@ -4,6 +4,7 @@ from typing import Annotated, cast
 
 from fastapi import Depends, Request
 
+from pai_platform.accounts.virtual_clusters import with_added
 from pai_platform.api.rate_limits import RateLimiter
 from pai_platform.settings import Settings
 from pai_platform.store import Database
@@ -16,7 +17,7 @@ async def _database(request: Request) -> Database:
     return cast(Database, request.app.state.database)
 
 
-async def _settings(request: Request) -> Settings:
+async def _configured(request: Request) -> Settings:
     return cast(Settings, request.app.state.settings)
 
 
@@ -33,7 +34,16 @@ async def _address(request: Request) -> str:
 
 
 DatabaseDep = Annotated[Database, Depends(_database)]
-SettingsDep = Annotated[Settings, Depends(_settings)]
+ConfiguredDep = Annotated[Settings, Depends(_configured)]
 ArtifactsDep = Annotated[ArtifactStore, Depends(_artifacts)]
 LimiterDep = Annotated[RateLimiter, Depends(_limiter)]
 AddressDep = Annotated[str, Depends(_address)]
+
+
+def _settings(database: DatabaseDep, configured: ConfiguredDep) -> Settings:
+    with database.transaction() as session:
+        return with_added(session, configured)
+
+
+SettingsDep = Annotated[Settings, Depends(_settings)]
+"""With the virtual clusters that admins have added, so it needs the database."""

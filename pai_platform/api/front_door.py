@@ -15,7 +15,7 @@ from pai_platform.errors import InvalidParametersError, PayloadTooLargeError
 
 logger = logging.getLogger(__name__)
 
-CODE_UPLOADS = "/api/v2/code/"
+BODY_LIMITS = {"/api/v2/code/": MAX_CODE_BYTES, "/api/v2/files/": 8 * 2**20}
 GATEWAY_PREFIX = re.compile(r"(/[\w-]+)+", re.ASCII)
 # OpenPAI's route for revoking a token has the token in its path.
 TOKEN = re.compile(r"eyJ[\w.-]*")
@@ -37,7 +37,8 @@ class FrontDoor:
             _believe_proxy(scope, headers)
         send = _logged(scope, send)
 
-        limit = MAX_CODE_BYTES if path.startswith(CODE_UPLOADS) else MAX_FILE_BYTES
+        limits = (size for start, size in BODY_LIMITS.items() if path.startswith(start))
+        limit = next(limits, MAX_FILE_BYTES)
         if int(headers.get("content-length", 0)) > limit:
             await response_for(_too_large(limit))(scope, receive, send)
         elif "\0" in path or b"%00" in scope["query_string"]:

@@ -172,6 +172,8 @@ def _environment(plan: AttemptPlan, me: Peer, pod: str) -> list[Manifest]:
     }
     if not plan.has_peers:
         values |= variables.peer_variables(plan.job, [me]) | variables.framework_variables(me, [me])
+    if plan.job.interactive:
+        values["PAI_INTERACTIVE"] = plan.job.interactive
     if not me.task.role.resources.gpus:
         values["NVIDIA_VISIBLE_DEVICES"] = "none"  # CUDA images say `all`.
     address = "PAI_CONTAINER_HOST_IP"

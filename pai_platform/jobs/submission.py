@@ -95,6 +95,10 @@ def _pool_name(job: Job, settings: Settings) -> str:
             f"Virtual cluster {job.virtual_cluster} is not found. "
             f"There are: {', '.join(settings.virtual_clusters)}."
         )
+    if cluster.is_disabled:
+        raise InvalidParametersError(
+            f"Virtual cluster {job.virtual_cluster} is disabled. Choose another, or ask an admin."
+        )
     name = job.pool or cluster.pool
     if name not in policy.pools(settings):
         raise InvalidParametersError(

@@ -16,6 +16,13 @@ for arrival in "$@"; do
     until [ -e "$work/$arrival" ]; do "$busybox" sleep 0.05; done
 done
 
+if [ -n "$PAI_INTERACTIVE" ] && [ -n "$PAI_HOME" ]; then
+    export HOME="$PAI_HOME"
+    cd "$HOME" || exit 125
+elif [ -n "$PAI_INTERACTIVE" ]; then
+    echo "This cluster's storage is off, so your files are lost when the job ends." >"$work/notice"
+fi
+
 if [ -e "$work/code.tar.gz" ]; then
     if ! { "$busybox" mkdir "$work/code" && cd "$work/code" &&
         "$busybox" tar -xzof "$work/code.tar.gz"; }; then

@@ -47,10 +47,10 @@ def reaching(settings: Settings, what: object) -> Iterator[Path]:
         try:
             yield top
         except OSError as error:
-            raise _explained(error, what) from None
+            raise explained(error, what) from None
 
 
-def _explained(error: OSError, what: object) -> ApiError:
+def explained(error: OSError, what: object) -> ApiError:
     if error.errno in _MEANINGS:
         kind, meaning = _MEANINGS[error.errno]
         return kind(f"{what} {meaning}")

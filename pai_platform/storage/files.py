@@ -101,11 +101,14 @@ class Files:
         self.append(path, upload, 0, content)
         self.finish(path, upload, len(content), executable=executable)
 
-    def received(self, path: str, upload: str) -> int:
+    def received(self, path: str, upload: str, size: int = 0) -> int:
         """How far an upload has come. `upload` is the client's name for the content."""
         with self._place(path, to_change=True) as place:
             partial = self._partial(place, upload)
-            return partial.stat().st_size if partial.exists() else 0
+            received = partial.stat().st_size if partial.exists() else 0
+            if size > received:
+                self._check_room(place, size - received)
+            return received
 
     def append(self, path: str, upload: str, offset: int, content: bytes) -> int:
         with self._place(path, to_change=True) as place:

@@ -1,10 +1,10 @@
-"""Users, their groups and their tokens."""
+"""Users, their groups and tokens, and the virtual clusters that admins have added."""
 
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Identity, Table, Text
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Identity, Table, Text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from pai_platform.store.base import Base
@@ -37,6 +37,7 @@ class UserRow(Base):
     quota_bytes: Mapped[int | None] = mapped_column(BigInteger)
     used_bytes: Mapped[int] = mapped_column(BigInteger, default=0)
     email: Mapped[str] = mapped_column(default="")
+    is_disabled: Mapped[bool] = mapped_column(default=False)
     password_hash: Mapped[str | None]
     configured_password_hash: Mapped[str | None]
     """Of the admin's password as last seen in the settings, to notice when that changes."""
@@ -57,3 +58,15 @@ class TokenRow(Base):
     is_application: Mapped[bool]
     issued_at: Mapped[datetime]
     expires_at: Mapped[datetime | None]
+
+
+class VirtualClusterRow(Base):
+    __tablename__ = "virtual_clusters"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    capacity: Mapped[float] = mapped_column(Double)
+    """The percentage of its pool that it is guaranteed."""
+    max_capacity: Mapped[float] = mapped_column(Double)
+    description: Mapped[str]
+    pool: Mapped[str]
+    is_disabled: Mapped[bool]

@@ -22,9 +22,9 @@ unmount() {
 seaweedfs() {
     local master=$1
     [ -c /dev/fuse ] || fail "This machine has no /dev/fuse. Run 'modprobe fuse' on it."
-    until (: <>"/dev/tcp/$master/9344") 2>/dev/null; do sleep 0.2; done
+    until (: <>"/dev/tcp/$master/14334") 2>/dev/null; do sleep 0.2; done
     # The system entries are where the REST server closes the folders of users who are over quota.
-    weed -logtostderr mount -filer="$master:9334.9344" -dir="$mount" -includeSystemEntries \
+    weed -logtostderr mount -filer="$master:4334" -dir="$mount" -includeSystemEntries \
         -umask=000 -disableXAttr -concurrentWriters=32 -concurrentReaders=32 \
         -cacheDir="$scratch" -cacheCapacityMB=1024 -localSocket="$scratch/mount.sock" &
     until [ "$(stat --format %d "$mount")" != "$(stat --format %d "$mount/..")" ]; do

@@ -43,7 +43,8 @@ def can_write(file, content=b"x"):
     try:
         file.write_bytes(content)
     except OSError as error:
-        assert error.errno == errno.EIO
+        # For a second after a failed write, the kernel remembers a file that never came to be.
+        assert error.errno in (errno.EIO, errno.ENOENT)
         return False
     return True
 
@@ -83,21 +84,21 @@ def test_no_port_serves_a_caller_without_the_keys(engine, ada):
     ada.write("diary", b"private")
     worker = engine.workers["two"]
     refused = {
-        f"{engine.master}:9333/dir/assign": 404,
-        f"{engine.master}:9333/dir/lookup?volumeId=1&read=yes": 404,
-        f"{engine.master}:9334/pai/homes/": 404,
-        f"{engine.master}:9336/": 403,
-        f"{engine.master}:9336/artifacts": 403,
-        f"{worker}:9335/1,01637037d6": 401,
+        f"{engine.master}:4333/dir/assign": 404,
+        f"{engine.master}:4333/dir/lookup?volumeId=1&read=yes": 404,
+        f"{engine.master}:4334/pai/homes/": 404,
+        f"{engine.master}:4336/": 403,
+        f"{engine.master}:4336/artifacts": 403,
+        f"{worker}:4335/1,01637037d6": 401,
     }
     with httpx.Client(trust_env=False, timeout=30) as web:
         assert {url: web.get(f"http://{url}").status_code for url in refused} == refused
-        assert web.put(f"http://{worker}:9335/1,01637037d6", content=b"x").status_code == 401
+        assert web.put(f"http://{worker}:4335/1,01637037d6", content=b"x").status_code == 401
 
     stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
     stranger.set_alpn_protocols(["h2"])
-    for address in [*((engine.master, port) for port in (9343, 9344, 9346)), (worker, 9345)]:
+    for address in [*((engine.master, port) for port in (14333, 14334, 14336)), (worker, 14335)]:
         with (
             stranger.wrap_socket(socket.create_connection(address, timeout=30)) as call,
             pytest.raises(ssl.SSLError, match="CERTIFICATE_REQUIRED"),

@@ -43,6 +43,7 @@ class Engine:
         self._folder, self._running = folder, {}
         self._network = f"127.{1 + secrets.randbelow(250)}.{secrets.randbelow(256)}."
         self._root = unpack(real_bundle().images["storage"].layers, folder / "image")
+        (self._root / "etc/hosts").write_text("127.0.0.1 localhost\n")
         self.config = three_machines(folder)
         self._manifests = rendered(self.config, "storage")
         self.master = f"{self._network}1"

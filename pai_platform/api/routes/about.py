@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
-from pai_platform.api.dependencies import SettingsDep
+from pai_platform.api.dependencies import ConfiguredDep
 from pai_platform.api.wire import Wire, new_router
 
 router = new_router("about")
@@ -38,5 +38,5 @@ async def greeting() -> str:
 
 
 @router.get("/api/v2/info")
-async def info(settings: SettingsDep) -> Info:
+async def info(settings: ConfiguredDep) -> Info:
     return Info(authn_method="OIDC" if settings.oidc else "basic")

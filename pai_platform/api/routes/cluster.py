@@ -1,12 +1,14 @@
 """The cluster's resources: virtual clusters and machine types."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from pai_platform import jobs
-from pai_platform.api.access import Admin, AnyToken, Reader
+from pai_platform.api.access import AnyToken, Reader
 from pai_platform.api.dependencies import DatabaseDep, SettingsDep
 from pai_platform.api.wire import Wire, new_router
-from pai_platform.errors import NoVirtualClusterError, ReadOnlyVcError
+from pai_platform.errors import NoVirtualClusterError
 from pai_platform.settings import Settings
 
 virtual_clusters = new_router("cluster")
@@ -34,7 +36,9 @@ class VirtualCluster(Wire):
 
     description: str
     pool: str
-    status: str = "RUNNING"
+    status: Literal["RUNNING", "STOPPED"]
+    configured: bool
+    """False for one that was added through the API."""
     dedicated: bool
     capacity: float
     max_capacity: float
@@ -72,15 +76,6 @@ def read_virtual_cluster(
     return list_virtual_clusters(viewer, database, settings)[vc]
 
 
-@virtual_clusters.api_route("/{vc}", methods=["PUT", "DELETE"], include_in_schema=False)
-@virtual_clusters.put("/{vc}/status", include_in_schema=False)
-def change_virtual_cluster(_: Admin) -> None:
-    raise ReadOnlyVcError(
-        "Virtual clusters are set in services-configuration.yaml. "
-        "Edit that, and run `paictl service refresh`."
-    )
-
-
 @virtual_clusters.get("/{vc}/sku-types")
 def list_sku_types_of_virtual_cluster(
     vc: str, caller: AnyToken, database: DatabaseDep, settings: SettingsDep
@@ -109,6 +104,8 @@ def _virtual_cluster(usage: jobs.VirtualClusterUsage, settings: Settings) -> Vir
     return VirtualCluster(
         description=configured.description,
         pool=usage.pool,
+        status="STOPPED" if configured.is_disabled else "RUNNING",
+        configured=configured.is_configured,
         dedicated=len(pools) > 1 and pools.count(usage.pool) == 1,
         capacity=round(100 * usage.guaranteed_share, 2),
         max_capacity=configured.max_capacity,

@@ -1,6 +1,8 @@
 """Users, in API v2."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from fastapi import Query
 
 from pai_platform import accounts
 from pai_platform.accounts import User
@@ -8,9 +10,9 @@ from pai_platform.accounts.users import Changes
 from pai_platform.api.access import Admin, AnyToken, Person, require_self_or_admin
 from pai_platform.api.dependencies import AddressDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.wire import Done, Name, NewPassword, ShortText, Wire, new_router
-from pai_platform.errors import ForbiddenUserError, InvalidParametersError
+from pai_platform.errors import ConflictJobError, ForbiddenUserError, InvalidParametersError
 from pai_platform.settings import Settings
-from pai_platform.storage import storages_of
+from pai_platform.storage import erase_files, storages_of
 
 router = new_router("users")
 
@@ -23,6 +25,7 @@ class UserInfo(Wire):
     storage_config: list[str]
     email: str
     extension: dict[str, Any]
+    disabled: bool
 
     @classmethod
     def of(cls, user: User, settings: Settings) -> "UserInfo":
@@ -34,6 +37,7 @@ class UserInfo(Wire):
             storage_config=list(storages_of(user, settings)),
             email=user.email,
             extension=user.extension,
+            disabled=user.is_disabled,
         )
 
 
@@ -140,7 +144,19 @@ def read_user(
 
 
 @router.delete("/{user}")
-def remove_user(user: str, _: Admin, database: DatabaseDep, settings: SettingsDep) -> Done:
+def remove_user(
+    user: str,
+    _: Admin,
+    database: DatabaseDep,
+    settings: SettingsDep,
+    erase: Annotated[bool, Query(alias="eraseFiles")] = False,
+) -> Done:
+    """Their home and data sets are kept, unless `eraseFiles` is set."""
+    if erase:
+        accounts.users.check_removable(database, settings, user)
+        if accounts.users.unfinished_jobs(database, user):
+            raise ConflictJobError(f"Jobs of {user} may still use the files. Stop them first.")
+        erase_files(database, settings, user)
     accounts.users.remove(database, settings, user)
     return Done(message=f"User {user} is removed.")
 

@@ -34,7 +34,7 @@ class Admission:
 
     def __init__(self, settings: Settings) -> None:
         self.past_gpu_hours: Mapping[tuple[str, str], float] = {}
-        self._settings = settings
+        self.settings = settings
         self._waiting: dict[str, _Waiting] = {}
         self._running: dict[str, _Running] = {}
         self._gangs_of: dict[str, list[str]] = {}
@@ -77,7 +77,7 @@ class Admission:
         if not ready:
             return set()
         snapshot = replace(
-            policy.idle_snapshot(self._settings, nodes),
+            policy.idle_snapshot(self.settings, nodes),
             waiting=ready,
             running=tuple(entry.gang for entry in self._running.values()),
             past_gpu_hours=self.past_gpu_hours,
@@ -136,7 +136,7 @@ class Admission:
             roles = [(role, role.tasks) for role in job.spec.roles]
         else:
             roles = [(job.tasks[rank].role, 1)]
-        return policy.gang(_gang_id(job, rank), job.row, job.spec, self._settings, roles)
+        return policy.gang(_gang_id(job, rank), job.row, job.spec, self.settings, roles)
 
 
 def _gang_id(job: ActiveJob, rank: int) -> str:

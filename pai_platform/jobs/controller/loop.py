@@ -9,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
+from pai_platform.accounts.virtual_clusters import with_added
 from pai_platform.jobs.code import discard_unused_code
 from pai_platform.jobs.controller.active_job import ActiveJob
 from pai_platform.jobs.controller.admission import Admission
@@ -65,6 +66,8 @@ class Controller:
         keys = set(changed)
         if read_jobs or sweep:
             keys |= self._read_jobs()
+            # After the jobs, so that the virtual cluster of each is known.
+            self._admission.settings = with_added(self._session, self._world.settings)
         if sweep:
             keys |= self._supervisors.keys() | self._cluster.tasks.keys()
             self._storage.refresh()
@@ -86,7 +89,7 @@ class Controller:
             supervisor.close()
 
     def _read_jobs(self) -> set[str]:
-        """New jobs and requests to stop: all that the REST server can change."""
+        """New jobs and requests to stop: all that the REST server can change of jobs."""
         unfinished = select(JobRow.key, JobRow.stop_requested).where(JobRow.completed_at.is_(None))
         new, stopping = [], []
         for key, stop_requested in self._session.execute(unfinished):

@@ -21,7 +21,7 @@ from pai_platform.storage import quotas
 from pai_platform.storage.layout import Owner
 
 MOUNT_PATIENCE = timedelta(minutes=3)
-PORTS = {"index": 9334, "disks": 9335}
+PORTS = {"index": 4334, "disks": 4335}
 COPYING = "Its machine is copying its data sets."
 _STATUS = "`paictl service status -n storage`"
 

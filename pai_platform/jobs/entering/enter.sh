@@ -12,17 +12,14 @@ echo $$ >"$pid_file"
 until [ -e "$root/work/command.pid" ]; do sleep 0.05; done
 # shellcheck source=/dev/null
 . "$root/work/variables.sh"
-cd "$PAI_WORK_DIR" || exit 126
+cd "$PAI_WORK_DIR" || echo "So this starts in the image's own folder." >&2
 # shellcheck source=/dev/null
 . "$root/task/environment.sh"
 
-if [ -n "$PAI_INTERACTIVE" ] && [ -n "$PAI_HOME" ]; then
-    export HOME="$PAI_HOME"
-    cd "$HOME" || echo "Your home cannot be entered, so this starts in $PWD." >&2
-fi
 if [ -n "$term" ]; then
     export TERM="$term"
     stty cols "$columns" rows "$rows"
+    cat "$root/work/notice" 2>/dev/null
 fi
 SHELL=$(which bash || which sh)
 export SHELL PATH="$PATH:$root/runtime"

@@ -25,6 +25,7 @@ def upgrade() -> None:
         sa.Column("quota_bytes", sa.BigInteger),
         sa.Column("used_bytes", sa.BigInteger, nullable=False),
         sa.Column("email", sa.Text, nullable=False),
+        sa.Column("is_disabled", sa.Boolean, nullable=False),
         sa.Column("password_hash", sa.Text),
         sa.Column("configured_password_hash", sa.Text),
         sa.Column("oidc_subject", sa.Text, unique=True),
@@ -42,6 +43,15 @@ def upgrade() -> None:
         sa.Column("is_application", sa.Boolean, nullable=False),
         sa.Column("issued_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True)),
+    )
+    op.create_table(
+        "virtual_clusters",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("capacity", sa.Double, nullable=False),
+        sa.Column("max_capacity", sa.Double, nullable=False),
+        sa.Column("description", sa.Text, nullable=False),
+        sa.Column("pool", sa.Text, nullable=False),
+        sa.Column("is_disabled", sa.Boolean, nullable=False),
     )
 
 
