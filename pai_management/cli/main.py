@@ -1,5 +1,7 @@
 """The `paictl` command. Imports nothing heavy, so that `--help` is instant."""
 
+import sys
+
 import click
 
 from pai_client.cli.root import LazyGroup, run_command
@@ -23,4 +25,9 @@ def paictl() -> None:
 
 
 def main() -> None:
+    if sys.platform == "win32":  # Before a command's module looks for Unix's file locks.
+        sys.exit(
+            "error: paictl does not run on Windows: it needs Linux, or macOS without the lab.\n"
+            "  fix: Use the dev-box container, or a Debian or Ubuntu VM. The lab needs the VM."
+        )
     run_command(paictl)

@@ -123,18 +123,17 @@ def test_the_mirror_is_the_hosts_own_if_it_has_one():
     assert debian_mirror(others) == debian_mirror("")
 
 
+@pytest.mark.parametrize("words", [["lab", "status"], ["demo"]])
 @pytest.mark.parametrize("platform", ["darwin", "win32"])
-def test_other_systems_are_told_to_use_a_vm(platform):
+def test_other_systems_are_told_to_use_a_vm(platform, words):
     script = f"""
 import sys
-import pai_management.cli.output
+import pai_management.cli.demo, pai_management.cli.lab
 from pai_management.cli.main import main
-sys.modules["fcntl"] = None  # Windows has none.
-import pai_management.cli.lab
 sys.platform = {platform!r}
 main()
 """
-    command = [sys.executable, "-c", script, "lab", "status"]
+    command = [sys.executable, "-c", script, *words]
     result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert result.returncode == 1
     assert "it needs Linux" in result.stderr and "VM" in result.stderr
