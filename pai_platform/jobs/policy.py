@@ -59,6 +59,8 @@ def gang(
         submitted_at=row.submitted_at.timestamp(),
         priority=-job.priority,
         time_limit_seconds=time_limit_seconds(job, settings),
+        was_preempted=bool(row.preemptions),
+        name=f"{row.username}~{row.name}",
     )
 
 

@@ -9,7 +9,7 @@ from pai_platform.jobs import policy
 from pai_platform.jobs.controller.active_job import ActiveJob
 from pai_platform.jobs.ports import choose_ports
 from pai_platform.jobs.states import State
-from pai_platform.scheduler import Gang, Placement, RunningGang, Wait, schedule
+from pai_platform.scheduler import Gang, Hold, Placement, RunningGang, Wait, schedule
 from pai_platform.settings import Settings
 from pai_platform.store.job_tables import NodeRow, RunRow
 
@@ -39,6 +39,7 @@ class Admission:
         self._running: dict[str, _Running] = {}
         self._gangs_of: dict[str, list[str]] = {}
         self._promised: set[str] = set()
+        self._holds: tuple[Hold, ...] = ()
         self._waits: tuple[Wait, ...] = ()
 
     def update(self, job: ActiveJob) -> None:
@@ -82,9 +83,10 @@ class Admission:
             running=tuple(entry.gang for entry in self._running.values()),
             past_gpu_hours=self.past_gpu_hours,
             promised=frozenset(self._promised),
+            holds=self._holds,
         )
         decisions = schedule(snapshot, now.timestamp())
-        self._waits = decisions.waits
+        self._holds, self._waits = decisions.holds, decisions.waits
         changed = self._place(decisions.placements, now)
         for preemption in decisions.preemptions:
             victim = self._running[preemption.gang_id]
