@@ -1,6 +1,6 @@
 """Fetch, verify and assemble the machines' programs and images, and deliver them."""
 
-from pai_management.bundle.build import BundleRequest, build_bundle, obtain_bundle
+from pai_management.bundle.build import BundleRequest, build_bundle, fetch_kubectl, obtain_bundle
 from pai_management.bundle.delivery import ensure_images, send_files, send_images
 from pai_management.bundle.inventory import INVENTORY_SCRIPT, Inventory, parse_inventory
 from pai_management.bundle.model import Blob, Bundle, HostFile, Image, host_architecture
@@ -15,6 +15,7 @@ __all__ = [
     "Inventory",
     "build_bundle",
     "ensure_images",
+    "fetch_kubectl",
     "host_architecture",
     "obtain_bundle",
     "parse_inventory",

@@ -13,8 +13,8 @@ from pai_management.bundle.debian_index import DebianIndex
 from pai_management.bundle.debian_layers import DEBIAN_RELEASE
 from pai_management.bundle.kubernetes_versions import choose_version, satisfies
 from pai_management.bundle.lock_file import Lock, LockedBundle, read_lock_file, update_lock_file
-from pai_management.bundle.model import ARCHITECTURES, Bundle, HostFile
-from pai_management.bundle.packages_source import kubernetes_from_packages
+from pai_management.bundle.model import ARCHITECTURES, Blob, Bundle, HostFile, host_architecture
+from pai_management.bundle.packages_source import kubectl_from_packages, kubernetes_from_packages
 from pai_management.bundle.programs import host_programs
 from pai_management.bundle.recipe_images import image_from_recipe
 from pai_management.bundle.recipes import Recipe, read_recipes
@@ -66,7 +66,7 @@ def build_bundle(
     name = f"{settings.source}/{request.architecture}"
     recipes = read_recipes(folder)
     locked = read_lock_file(folder) if folder else {}
-    store = Store(cache_folder().absolute() / "bundle")
+    store = _open_cache()
     earlier = _open_bundle_file(file, request, store, progress) if file else locked.get(name)
 
     same_source = [other for key, other in locked.items() if key.startswith(f"{settings.source}/")]
@@ -82,6 +82,20 @@ def build_bundle(
         with progress.step(f"Write {output}"):
             write_bundle_file(output, bundle, lock.bundle, store, progress)
     return bundle
+
+
+def fetch_kubectl(progress: Progress) -> Blob:
+    """The default bundle's kubectl for this host, and nothing else of it."""
+    settings, store = BundleSettings(), _open_cache()
+    version = choose_version(None, settings.source, ())
+    lock = Lock(store, version, None, renew=False)
+    with closing(Workshop(store, lock, host_architecture(), settings, progress)) as workshop:
+        [kubectl] = kubectl_from_packages(workshop, version)
+    return kubectl.blob
+
+
+def _open_cache() -> Store:
+    return Store(cache_folder().absolute() / "bundle")
 
 
 def _assemble(

@@ -14,7 +14,7 @@ from pai_management.bundle.kubernetes_versions import (
     official_tags,
 )
 from pai_management.bundle.lock_file import Package
-from pai_management.bundle.model import Image
+from pai_management.bundle.model import HostFile, Image
 from pai_management.bundle.oci import BUNDLED_REPOSITORY, assemble_image
 from pai_management.bundle.programs import (
     CNI_PLUGINS,
@@ -35,9 +35,8 @@ def kubernetes_from_packages(
     workshop: Workshop, debian: DebianIndex, version: str
 ) -> KubernetesParts:
     conda = partial(pin_conda_package, workshop)
-    client, node, server, cni, coredns, runc = in_parallel(
+    node, server, cni, coredns, runc = in_parallel(
         [
-            partial(conda, "kubernetes-client", version),
             partial(conda, "kubernetes-node", version),
             partial(conda, "kubernetes-server", version),
             partial(conda, "cni-plugins", _CNI_PLUGINS_VERSION),
@@ -51,12 +50,12 @@ def kubernetes_from_packages(
 
     programs = [
         (node, ("kubeadm", "kubelet"), BIN),
-        (client, ("kubectl",), BIN),
         (containerd, CONTAINERD_PROGRAMS, BIN),
         (runc, ("runc",), BIN),
         (cni, CNI_PLUGINS, CNI_BIN),
     ]
-    files = in_parallel(partial(host_programs, workshop, *program) for program in programs)
+    fetches = [partial(host_programs, workshop, *program) for program in programs]
+    files = in_parallel([partial(kubectl_from_packages, workshop, version), *fetches])
 
     image = partial(_program_image, workshop, debian)
     builders: dict[str, Callable[[], Image]] = {
@@ -73,6 +72,11 @@ def kubernetes_from_packages(
         files=[file for group in files for file in group],
         images=dict(zip(builders, in_parallel(builders.values()), strict=True)),
     )
+
+
+def kubectl_from_packages(workshop: Workshop, version: str) -> list[HostFile]:
+    client = pin_conda_package(workshop, "kubernetes-client", version)
+    return host_programs(workshop, client, ("kubectl",), BIN)
 
 
 def _program_image(
