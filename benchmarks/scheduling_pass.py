@@ -3,6 +3,7 @@
 Run it with `python -m benchmarks.scheduling_pass`. It fails if a pass takes a second of CPU time.
 """
 
+import gc
 import random
 import statistics
 import sys
@@ -24,7 +25,7 @@ from pai_platform.scheduler import (
 
 MACHINES, GPUS_EACH, WAITING = 1000, 8, 10_000
 TEAMS, USERS = 20, 200
-REPEATS = 1
+REPEATS = 3
 LIMIT_SECONDS = 1.0
 NOW = 1e6
 
@@ -43,7 +44,8 @@ def main() -> int:
     for name, build in SCENARIOS.items():
         cpu, wall = [], []
         for seed in range(REPEATS):
-            snapshot = build(random.Random(seed))  # Afresh, so that nothing is cached.
+            snapshot = build(random.Random(seed))
+            gc.collect()
             cpu_before, wall_before = time.process_time(), time.perf_counter()
             decisions = schedule(snapshot, NOW)
             cpu.append(1000 * (time.process_time() - cpu_before))
@@ -88,6 +90,14 @@ def preempting_by_priority(rng: random.Random) -> Snapshot:
     return replace(full(rng), pools={"default": Pool("default", policy="priority")})
 
 
+def a_later_pass(rng: random.Random) -> Snapshot:
+    """The usual case: the last pass's reservation stands, and some machines are down."""
+    snapshot = fragmented(rng)
+    nodes = (*(replace(node, unavailable="not ready") for node in NODES[:10]), *NODES[10:])
+    snapshot = replace(snapshot, nodes=nodes, pools={"default": Pool("default", preemption=False)})
+    return replace(snapshot, holds=schedule(snapshot, NOW).holds)
+
+
 SCENARIOS: dict[str, Callable[[random.Random], Snapshot]] = {
     "empty": empty,
     "empty, 1-GPU jobs": empty_with_small_jobs,
@@ -96,6 +106,7 @@ SCENARIOS: dict[str, Callable[[random.Random], Snapshot]] = {
     "fragmented": fragmented,
     "preempting for guarantees": preempting,
     "preempting by priority": preempting_by_priority,
+    "a later pass": a_later_pass,
 }
 
 

@@ -46,7 +46,8 @@ class PoolState:
 
     def why_impossible(self, gang: Gang) -> str | None:
         """The cluster can shrink, and its limits change, after a job was accepted."""
-        if why := self._whole.too_small_for(gang) or above_a_cap(gang, self._snapshot, self._whole):
+        why = self._whole.too_small_for(gang)
+        if why := why or above_a_cap(gang, self.pool, self._snapshot, self._whole.capacity):
             return reasons.no_longer_fits(why)
         if self._unavailable and self.available.too_small_for(gang):
             return self.why_no_arrangement(gang)

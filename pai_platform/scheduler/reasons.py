@@ -3,7 +3,8 @@
 The texts are stored whenever they change, so they hold no clocks and no running totals.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from operator import gt
 
 from pai_platform.scheduler.claims import Ground
 from pai_platform.scheduler.snapshot import Gang, Node, Pool, Resources, TaskGroup
@@ -21,8 +22,7 @@ def no_machines(gang: Gang) -> str:
     return f"Pool {gang.pool} has no machines. Choose another pool, or ask an admin to add one."
 
 
-def no_such_type(gang: Gang, group: TaskGroup, nodes: Sequence[Node]) -> str:
-    types = {name for node in nodes for name in (node.gpu_type, node.machine_type) if name}
+def no_such_type(gang: Gang, group: TaskGroup, types: Collection[str]) -> str:
     choice = f"Choose one of {', '.join(sorted(types))}, or leave" if types else "Leave"
     return f"No machine of pool {gang.pool} is of type {group.gpu_type}. {choice} the type out."
 
@@ -141,7 +141,7 @@ def no_room(gang: Gang, free: Resources) -> str:
             f"It needs {_needs(gang)}. Pool {gang.pool} has that much free in all, but not on "
             "machines that can take these tasks. Smaller tasks may start sooner."
         )
-    short = next(index for index, need in enumerate(gang.total) if need > free[index])
+    short = list(map(gt, gang.total, free)).index(True)
     lack = ("too few free GPUs", "too few free CPUs", "too little free memory", "too many tasks")
     return f"It needs {_needs(gang)}, and pool {gang.pool} has {lack[short]} until other jobs end."
 

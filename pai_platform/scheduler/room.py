@@ -36,15 +36,10 @@ class Room:
     def arrange(self, gang: Gang, *, spread: bool = False) -> Arrangement | None:
         """Greedy, and exact for tasks of one size. Takes nothing."""
         self._catch_up()
-        if any(self._known_too_large(group) for group in gang.groups):
+        if any(map(self._known_too_large, gang.groups)):
             return None
         # Spreading one group can leave no machine whole for the next, where packing would.
         return (spread and self._arrange(gang, self._spread)) or self._arrange(gang, self._pack)
-
-    def count(self, group: TaskGroup) -> int:
-        """How many of the group's tasks fit."""
-        self._catch_up()
-        return len(self._pack(group, {}))
 
     def _arrange(
         self, gang: Gang, choose: Callable[[TaskGroup, Mapping[str, Resources]], list[str]]
@@ -54,7 +49,7 @@ class Room:
         for index, group in hardest_first(gang):
             chosen[index] = names = choose(group, taken)
             if len(names) < group.count:
-                if (alone := self.count(group) if taken else len(names)) < group.count:
+                if (alone := len(self._pack(group, {}) if taken else names)) < group.count:
                     self._too_large.append(TaskGroup(alone + 1, group.resources, group.gpu_type))
                 return None
             if len(gang.groups) > 1:
@@ -106,12 +101,14 @@ class Room:
 
     def _known_too_large(self, group: TaskGroup) -> bool:
         """In a long queue, most gangs ask for at least as much as one that already failed."""
-        for failed in self._too_large:
+        for index, failed in enumerate(self._too_large):
             if (
                 group.count >= failed.count
                 and failed.gpu_type in ("", group.gpu_type)
                 and group.resources.holds(failed.resources)
             ):
+                if index:  # What rules out one gang is likely to rule out the next.
+                    self._too_large.insert(0, self._too_large.pop(index))
                 return True
         return False
 

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Literal, NamedTuple
+
+_new = tuple.__new__
+"""Twice as fast as a named tuple's own constructor."""
 
 
 class Resources(NamedTuple):
@@ -17,14 +20,14 @@ class Resources(NamedTuple):
 
     def plus(self, other: "Resources") -> "Resources":
         gpus, cpu, memory, pods = other
-        return Resources(self[0] + gpus, self[1] + cpu, self[2] + memory, self[3] + pods)
+        return _new(Resources, (self[0] + gpus, self[1] + cpu, self[2] + memory, self[3] + pods))
 
     def minus(self, other: "Resources") -> "Resources":
         gpus, cpu, memory, pods = other
-        return Resources(self[0] - gpus, self[1] - cpu, self[2] - memory, self[3] - pods)
+        return _new(Resources, (self[0] - gpus, self[1] - cpu, self[2] - memory, self[3] - pods))
 
     def times(self, count: int) -> "Resources":
-        return Resources(self[0] * count, self[1] * count, self[2] * count, self[3] * count)
+        return _new(Resources, (self[0] * count, self[1] * count, self[2] * count, self[3] * count))
 
     def holds(self, other: "Resources") -> bool:
         gpus, cpu, memory, pods = other
@@ -107,7 +110,7 @@ class TaskGroup:
     """Empty: any. Compared without regard to case."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Gang:
     """Tasks that start together or not at all."""
 
@@ -125,21 +128,20 @@ class Gang:
     """It has lost its place before. Such gangs never preempt each other, so evictions end."""
     name: str = ""
     """What messages call it, if not by its id."""
+    total: Resources = field(init=False)
+    owner: Owner = field(init=False)
 
-    @cached_property
-    def total(self) -> Resources:
-        return sum_of(group.resources.times(group.count) for group in self.groups)
-
-    @property
-    def owner(self) -> Owner:
-        return self.virtual_cluster, self.user
+    def __post_init__(self) -> None:
+        total = sum_of(group.resources.times(group.count) for group in self.groups)
+        object.__setattr__(self, "total", total)
+        object.__setattr__(self, "owner", (self.virtual_cluster, self.user))
 
     def tasks_on(self, nodes: Sequence[str]) -> Tasks:
         sizes = (group.resources for group in self.groups for _ in range(group.count))
         return tuple(zip(nodes, sizes, strict=True))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RunningGang:
     gang: Gang
     tasks: Tasks
@@ -149,10 +151,10 @@ class RunningGang:
     """It is already ending, so its place will be free soon without another preemption."""
     preempted_for: str | None = None
     """The waiting gang that its place is promised to."""
+    total: Resources = field(init=False)
 
-    @cached_property
-    def total(self) -> Resources:
-        return sum_of(size for _, size in self.tasks)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "total", sum_of(size for _, size in self.tasks))
 
     @property
     def ends_by(self) -> float:

@@ -26,7 +26,7 @@ def machines(how_many, gpus=8, cpus=64, memory=262_144, *, prefix="n", pool="def
     return [Node(f"{prefix}{i}", pool, capacity, **more) for i in range(how_many)]
 
 
-def gang(name, gpus=1, *, tasks=1, cpus=1, memory=1024, gpu_type="", team="default", **more):
+def gang(name, /, gpus=1, *, tasks=1, cpus=1, memory=1024, gpu_type="", team="default", **more):
     """Each is submitted after the one made before it."""
     defaults = {
         "user": "researcher",
