@@ -36,8 +36,7 @@ def owner(api):
 @pytest.fixture(scope="session")
 def node_folder():
     """Where OpenPAI's client and an OIDC provider are installed, from npm."""
-    if not shutil.which("npm"):
-        pytest.skip("Node.js and npm are not installed")
+    assert shutil.which("npm"), "These tests need Node.js: apt-get install npm"
     folder = Path(__file__).parent / "node"
     installed = folder / "node_modules" / ".package-lock.json"
     lock = folder / "package-lock.json"

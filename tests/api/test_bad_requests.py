@@ -74,8 +74,8 @@ def test_a_bug_gives_an_error_body_that_tells_nothing_of_it(owner, monkeypatch):
     def fail(*_):
         raise RuntimeError("a private detail")
 
-    monkeypatch.setattr(jobs, "job_detail", fail)
-    response = owner.get("/api/v2/jobs/train")
+    monkeypatch.setattr(jobs, "list_jobs", fail)
+    response = owner.get("/api/v2/jobs")
     assert (response.status_code, response.json()["code"]) == (500, "UnknownError")
     assert "private" not in response.text
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import httpx
 import uvicorn
+from fastapi import APIRouter, FastAPI
 
 from pai_platform import accounts
 from pai_platform.accounts.users import Changes
@@ -30,6 +31,7 @@ NO_RATE_LIMITS = {
     "job_lists_per_minute": 0,
     "submissions_per_hour": 0,
 }
+_prepared: dict[str, APIRouter] = {}
 
 
 def plain_settings(database_url: str, folder: Path, **changes: object) -> dict[str, object]:
@@ -84,7 +86,7 @@ def serving(values: dict[str, object]):
         listener = cleanup.enter_context(socket.create_server(("127.0.0.1", settings.api_port)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         config = uvicorn.Config(
-            create_app(settings, database),
+            _app(settings, database),
             log_config=None,
             access_log=False,
             proxy_headers=False,
@@ -138,6 +140,14 @@ class ServerProcess:
     def _is_listening(self) -> bool:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self._port)) == 0
+
+
+def _app(settings: Settings, database: Database) -> FastAPI:
+    """FastAPI takes longer to prepare the routes than most tests take, so servers share them."""
+    app = create_app(settings, database)
+    if not settings.oidc:
+        app.router = _prepared.setdefault("router", app.router)
+    return app
 
 
 @cache
