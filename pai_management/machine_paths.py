@@ -11,6 +11,7 @@ CNI_SETTINGS = f"{SETTINGS}/cni"
 STATE = "/var/lib/paictl"
 BLOBS = f"{STATE}/blobs"
 CONTAINERD_ROOT = f"{STATE}/containerd"
+FIREWALL = f"{STATE}/firewall"
 
 CONTAINERD_RUN = "/run/paictl-containerd"
 CONTAINERD_SOCKET = f"{CONTAINERD_RUN}/containerd.sock"

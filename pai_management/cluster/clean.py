@@ -26,6 +26,7 @@ _FOLDERS = (
     "/run/flannel",
     "/var/lib/cni/networks/cbr0",
     "/var/lib/cni/flannel",
+    paths.FIREWALL,
     managed_files.APPLIED,
 )
 # Kept without -f, so that the next bootup has nothing to send.
@@ -71,6 +72,7 @@ def _removal(facts: Facts, erase_bundle: bool) -> Run:
             files=" ".join(managed_files.FILES),
             folders=" ".join(_FOLDERS + _BUNDLE_FOLDERS if erase_bundle else _FOLDERS),
             firewalld_zone=managed_files.FIREWALLD_ZONE,
+            firewall=paths.FIREWALL,
             links=" ".join(CLUSTER_LINKS),
             route_protocol=ROUTE_PROTOCOL,
             api_name=API_NAME,

@@ -107,6 +107,10 @@ class EndToEndTestKeys(Keys):
     interval_minutes: int = Field(30, ge=1, le=525_600)
 
 
+class JobFirewallKeys(Keys):
+    open_ports: tuple[Port, ...] = Field((), description="The machines' TCP ports that jobs reach.")
+
+
 class OidcKeys(Keys):
     issuer: Issuer
     client_id: Word
@@ -144,6 +148,7 @@ class ServicesFile(Keys):
     pylon: PylonKeys = Field(default_factory=PylonKeys)
     postgresql: PostgresqlKeys = Field(default_factory=PostgresqlKeys)
     end_to_end_test: EndToEndTestKeys = Field(default_factory=EndToEndTestKeys)
+    job_firewall: JobFirewallKeys = Field(default_factory=JobFirewallKeys)
     virtual_clusters: dict[Label, VirtualClusterKeys] = Field(default_factory=dict)
     pools: dict[Label, PoolKeys] = Field(default_factory=dict)
     oidc: OidcKeys | None = None
@@ -194,6 +199,7 @@ def _sections(file: ServicesFile) -> dict[str, dict[str, object]]:
         "pylon": {"port": file.gateway_port},
         "postgresql": file.postgresql.model_dump(by_alias=True),
         "end-to-end-test": file.end_to_end_test.model_dump(by_alias=True),
+        "job-firewall": file.job_firewall.model_dump(by_alias=True),
     }
 
 

@@ -57,7 +57,7 @@ class ImageDelivery:
     def send_own(self, service: Service) -> None:
         machines = service.machines(self._cluster.config)
         for name in service.declared.images:
-            for_each(machines, partial(self._send, name))
+            for_each(machines, partial(self._send_if_reachable, name))
 
     def send_for_jobs(self, service: Service) -> None:
         workers = [machine for machine in self._cluster.config.machines if machine.takes_jobs]
@@ -71,8 +71,10 @@ class ImageDelivery:
         try:
             self._send(name, machine)
         except PaiError as error:
+            if machine == self._cluster.config.platform_master:
+                raise
             self._given_up.add(machine)
-            cause = f"The {name} image for jobs could not be sent, so this machine may lack it."
+            cause = f"The {name} image could not be sent, so this machine may lack it."
             fix = "Run `paictl service refresh -p DIR` when the machine is back."
             self._progress.warn(Problem(cause, fix, machine.hostname, str(error)))
 

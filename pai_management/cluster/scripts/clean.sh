@@ -54,6 +54,7 @@ for tables in iptables ip6tables iptables-legacy ip6tables-legacy; do
         echo "$rules" | grep -vE "$ours" | "$tables-restore"
     fi
 done
+[ ! -e "$firewall/removal.nft" ] || "$firewall/nft" -f "$firewall/removal.nft"
 if grep -q '# paictl$' /etc/hosts; then
     others=$(grep -v '# paictl$' /etc/hosts || true)
     printf '%s\n' "$others" > /etc/hosts

@@ -75,6 +75,13 @@ RULES
     jump nat POSTROUTING
 }
 
+# The job-firewall service leaves these, so that no pod starts unguarded after a boot.
+restore_the_job_firewall() {
+    [ -e "$firewall/boot.nft" ] || return 0
+    "$firewall/nft" list chain inet paictl forward >/dev/null 2>&1 ||
+        "$firewall/nft" -f "$firewall/boot.nft"
+}
+
 name_the_api_server
 case $mode in
     vxlan) route_through_tunnel ;;
@@ -83,3 +90,4 @@ case $mode in
 esac
 forget_departed_peers
 let_the_cluster_through
+restore_the_job_firewall

@@ -23,7 +23,7 @@ from pai_management.cluster.target import (
     VXLAN_PORT,
     Host,
 )
-from pai_management.machine_paths import CNI_BIN
+from pai_management.machine_paths import CNI_BIN, FIREWALL
 
 _UNIT = f"""\
 [Unit]
@@ -67,6 +67,7 @@ def connect_pods(host: Host) -> Iterator[Change]:
         api_name=API_NAME,
         api_address=cluster.api_address,
         peers=managed.PEERS,
+        firewall=FIREWALL,
     )
     yield from running_unit(
         facts,

@@ -1,0 +1,75 @@
+"""`python3 -m pai_platform.firewall` keeps this machine's rules until the service is stopped."""
+
+import logging
+import os
+import signal
+import sys
+import time
+from ipaddress import IPv4Network
+from pathlib import Path
+from threading import Event
+
+from pai_platform.firewall import kernel
+from pai_platform.firewall.bridge_ports import read_bridge_ports
+from pai_platform.firewall.kubernetes import Kubernetes, Watch
+from pai_platform.firewall.members import SERVICES_NAMESPACE, read_machine, read_pod
+from pai_platform.firewall.rules import render_rules
+
+logger = logging.getLogger(__name__)
+
+FOLDER = Path("/var/lib/paictl/firewall")
+CNI_RECORDS = Path("/var/lib/cni/results")
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+READY_FILE = Path("/tmp/ready")
+DAEMON_SET = f"/apis/apps/v1/namespaces/{SERVICES_NAMESPACE}/daemonsets/job-firewall"
+
+# Another firewall's reload may wipe the rules, so they are loaded again even if nothing changed.
+RELOAD_SECONDS = 15
+# A burst of changes then costs a few loads, not one each.
+PAUSE_SECONDS = 0.05
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+    kubernetes = Kubernetes(f"https://{host}:{port}", SERVICE_ACCOUNT)
+    kernel.leave_tools(FOLDER)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        keep_rules(kubernetes, os.environ["NODE_NAME"], IPv4Network(os.environ["POD_RANGE"]))
+    finally:
+        # An update, an eviction and a shutdown end the agent too, and must leave the rules.
+        if kubernetes.is_deleted(DAEMON_SET):
+            kernel.remove_everything(FOLDER)
+            logger.info("The service is stopped, so the rules are removed.")
+
+
+def keep_rules(kubernetes: Kubernetes, node: str, pod_range: IPv4Network) -> None:
+    changed = Event()
+    nodes = Watch(kubernetes, "nodes", read_machine, changed.set)
+    pods = Watch(kubernetes, "pods", read_pod, changed.set)
+    nodes.start()
+    pods.start()
+    loaded, reload_at = "", 0.0
+    while nodes.is_alive() and pods.is_alive():
+        changed.wait(RELOAD_SECONDS)
+        changed.clear()
+        machines = nodes.views()
+        here = next((machine for machine in machines if machine.name == node), None)
+        if not (here and pods.is_listed):
+            continue
+        members = pods.views()
+        rules = render_rules(here, pod_range, machines, members, read_bridge_ports(CNI_RECORDS))
+        if rules != loaded or time.monotonic() >= reload_at:
+            kernel.load(rules)
+            loaded, reload_at = rules, time.monotonic() + RELOAD_SECONDS
+            # No pod keeps its address through a restart of its machine.
+            lasting = [pod for pod in members if pod.on_host_network]
+            kernel.leave_boot_rules(FOLDER, render_rules(here, pod_range, machines, lasting, {}))
+            READY_FILE.touch()
+        time.sleep(PAUSE_SECONDS)
+    sys.exit("A watch has failed, as shown above. The rules stay until the agent is restarted.")
+
+
+if __name__ == "__main__":
+    main()
