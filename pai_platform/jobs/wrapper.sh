@@ -26,6 +26,7 @@ if [ -e "$work/code.tar.gz" ]; then
 fi
 
 # Left to choose, NCCL and gloo take a bridge or the loopback, and hang.
+# shellcheck disable=SC2016
 interface=$("$busybox" ip -o -4 address | "$busybox" awk -v own="$PAI_CONTAINER_HOST_IP/" \
     'index($4, own) == 1 { print $2; exit }')
 if [ -n "$interface" ]; then
@@ -46,14 +47,16 @@ else
 fi
 
 # Prints the number of the command's own process group and, when it ends, its exit status.
+# Output and errors share one pipe, which keeps their order.
 # The job's variables are read last and apart, so that none of them can upset this script.
 run() {
     # shellcheck disable=SC2016
-    "$busybox" setsid "$busybox" sh -c 'echo $$; . "$0"; exec "$@" >&4 4>&-' \
+    "$busybox" setsid "$busybox" sh -c 'echo $$; . "$0"; exec "$@" >&4 2>&4 4>&-' \
         "$root/task/environment.sh" "$@" "$root/task/$command"
     echo $?
-}
+} 2>/dev/null
 
+# shellcheck disable=SC2317
 forward() {
     interrupted=yes
     if [ "$1" = TERM ]; then ending=yes; fi

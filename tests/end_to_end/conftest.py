@@ -6,6 +6,7 @@ import pytest
 from pai_management.lab import require_lab
 from tests.support.admin import Admin
 from tests.support.lab import running_lab
+from tests.support.lab_jobs import gpu_cluster, researcher, researchers  # noqa: F401
 
 # While developing: the configuration folder of a lab that is already up, which is then left up.
 RUNNING_CLUSTER = os.environ.get("PAICTL_TEST_CLUSTER")

@@ -18,12 +18,11 @@ from pai_platform.jobs.controller.mirror import Mirror
 from pai_platform.jobs.controller.views import read_node, read_pod
 from pai_platform.jobs.rows import CHANNEL
 from pai_platform.settings import Settings
-from pai_platform.store import UNREACHABLE, Database, utc_now
+from pai_platform.store import UNREACHABLE, AdvisoryLock, Database, utc_now
 from pai_platform.store.artifacts import ArtifactStore
 
 logger = logging.getLogger(__name__)
 
-LEADER_LOCK = 0x7061_6903  # Migrations and the first accounts have the two numbers before it.
 SWEEP_SECONDS = 1.0
 
 # PostgreSQL would otherwise keep the lock of a leader whose machine has died for two hours.
@@ -61,7 +60,7 @@ def leadership(database: Database) -> Iterator[Session]:
     """
     with _private_connection(database) as connection:
         connection.execute(text(_KEEPALIVES))
-        while not connection.scalar(select(func.pg_try_advisory_lock(LEADER_LOCK))):
+        while not connection.scalar(select(func.pg_try_advisory_lock(AdvisoryLock.LEADER.value))):
             connection.commit()
             time.sleep(0.25)
         connection.commit()

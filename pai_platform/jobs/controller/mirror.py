@@ -60,6 +60,10 @@ class Mirror(Generic[View]):
             except KubernetesError as error:
                 logger.warning("Cannot follow the %s: %s", self._kind, error)
                 time.sleep(1)
+            except Exception:
+                # If this thread ended, the controller would go on with a view that never changes.
+                logger.exception("Cannot follow the %s.", self._kind)
+                time.sleep(1)
 
     def _list(self) -> str:
         found: dict[str, View | None] = {}
