@@ -105,6 +105,8 @@ def _kube_proxy(cluster: Target) -> Document:
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
         "mode": "iptables",
+        # It is plain HTTP, and only a cloud's load balancer would call it from outside.
+        "healthzBindAddress": "127.0.0.1:10256",
     }
     if any(host.facts.is_container for host in cluster.hosts):
         # These limits are the host's to set; zero leaves them alone.

@@ -1,6 +1,7 @@
 """The built-in services, on the lab."""
 
 import json
+import socket
 import ssl
 
 import httpx
@@ -9,6 +10,7 @@ import yaml
 
 from pai_client import Client
 from tests.support.admin import eventually
+from tests.support.lab import run_on
 from tests.support.services import copy_of, states
 
 pytestmark = [pytest.mark.lab, pytest.mark.timeout(900)]
@@ -49,6 +51,24 @@ def with_settings(admin, folder, **sections):
     file = changed.folder / "services-configuration.yaml"
     file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | sections))
     return changed
+
+
+def exposed_ports(machine):
+    """Each as (address, port), but for SSH's."""
+    listeners = run_on(machine, "ss -Hltn not src 127.0.0.0/8 and not src [::1] and not sport 22")
+    ports = {int(line.split()[3].rpartition(":")[2]) for line in listeners.stdout.splitlines()}
+    return [(machine.address, port) for port in sorted(ports)]
+
+
+def speaks_tls(port):
+    context = ssl.create_default_context()
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    with socket.create_connection(port, timeout=30) as connection:
+        try:
+            context.wrap_socket(connection).close()
+        except ssl.SSLError:
+            return False
+    return True
 
 
 def await_self_test(admin):
@@ -128,7 +148,7 @@ def test_with_the_database_down_a_login_fails_clearly_and_then_recovers(disturbe
     eventually(lambda: log_in(admin, admin.password).status_code == 200)
 
 
-def test_a_changed_password_applies_and_tls_covers_every_port(disturbed, tmp_path):
+def test_a_changed_password_applies_and_tls_covers_every_port(disturbed, lab, tmp_path):
     old, new = disturbed.password, 'a "new" one: $HOME {{ 7 }}'
     sections = {"tls": True, "rest-server": {"default-pai-admin-password": new}}
     admin = with_settings(disturbed, tmp_path, **sections)
@@ -148,6 +168,9 @@ def test_a_changed_password_applies_and_tls_covers_every_port(disturbed, tmp_pat
     for port in (80, 9186, 9286):
         with pytest.raises(httpx.TransportError):
             httpx.get(f"http://{master}:{port}/healthz", trust_env=False)
-    with Client(f"https://{master}:9186", ca_file=certificate) as client:
+    ports = [port for machine in lab.machines for port in exposed_ports(machine)]
+    assert (str(master), 9186) in ports
+    assert [port for port in ports if not speaks_tls(port)] == []
+    with Client(f"https://{master}:9186", trust=certificate) as client:
         client.login("admin", new)
     await_self_test(admin)
