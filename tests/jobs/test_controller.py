@@ -131,6 +131,25 @@ def test_tasks_that_are_no_gang_start_and_retry_one_by_one(platform):
     assert [len(task.runs) for task in job.detail.tasks] == [2, 1, 1]
 
 
+def test_a_place_in_the_queue_counts_jobs_and_not_their_tasks(platform):
+    platform.submit(WHOLE_CLUSTER, name="running")
+    many = platform.submit(role(instances=50, gpus=1), name="many", gang=False)
+    last = platform.submit(role(gpus=1), name="last")
+    assert (many.summary.queue_place, last.summary.queue_place) == (1, 2)
+
+
+def test_a_task_that_is_preempted_alone_runs_again_alone(platform):
+    job = platform.submit(role(instances=2, gpus=4), gang=False).starts()
+    late = platform.submit(role(gpus=4), user="bo")
+    platform.settle(after=61)
+    (victim,) = (pod for pod in job.pods if pod.is_told_to_end)
+    victim.exits(143)
+    platform.settle()
+    late.starts().exits()
+    assert job.starts().exits().summary.state == State.SUCCEEDED
+    assert sorted(len(task.runs) for task in job.detail.tasks) == [1, 2]
+
+
 def test_a_machine_with_a_dead_gpu_is_left_alone_at_no_cost_to_the_job(platform):
     job = platform.submit(role(gpus=1))
     (pod,) = job.pods

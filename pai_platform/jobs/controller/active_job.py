@@ -214,7 +214,7 @@ class ActiveJob:
         )
         self._session.add(self.attempt)
         seconds = delay // timedelta(seconds=1)
-        self._show(State.QUEUED, f"{ended.message} It runs again after {seconds} seconds.")
+        self._show(State.QUEUED, f"{ended.message} It rejoins the queue after {seconds} s.")
 
     def _finish(self, result: Result, now: datetime) -> None:
         row, state = self.row, result.outcome.final_state

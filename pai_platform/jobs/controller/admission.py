@@ -1,14 +1,14 @@
 """The controller's side of the scheduler: it draws the snapshot and carries out the decisions."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from pai_platform.jobs import policy
 from pai_platform.jobs.controller.active_job import ActiveJob
 from pai_platform.jobs.ports import choose_ports
-from pai_platform.jobs.states import State
+from pai_platform.jobs.states import Outcome, State
 from pai_platform.scheduler import Gang, Hold, Placement, RunningGang, Wait, schedule
 from pai_platform.settings import Settings
 from pai_platform.store.job_tables import NodeRow, RunRow
@@ -41,9 +41,11 @@ class Admission:
         self._promised: set[str] = set()
         self._holds: tuple[Hold, ...] = ()
         self._waits: tuple[Wait, ...] = ()
+        self._has_news = False
 
     def update(self, job: ActiveJob) -> None:
         """Takes in what the job now holds and needs."""
+        before = self._standing(job.key)
         for gang_id in self._gangs_of.pop(job.key, ()):
             self._waiting.pop(gang_id, None)
             self._running.pop(gang_id, None)
@@ -54,12 +56,13 @@ class Admission:
         for run in job.live_runs:
             live[_gang_id(job, run.rank)].append(run)
 
+        preempted = {run.rank for run in job.attempt.runs if run.outcome == Outcome.PREEMPTED}
         for gang_id, ranks in unplaced.items():
-            gang = self._gang(job, min(ranks))
+            gang = self._gang(job, min(ranks), preempted)
             self._waiting[gang_id] = _Waiting(job, gang, tuple(ranks), max(ranks.values()))
         for gang_id, runs in live.items():
             running = RunningGang(
-                self._gang(job, runs[0].rank),
+                self._gang(job, runs[0].rank, preempted),
                 tuple((run.node, policy.task_size(job.tasks[run.rank].role)) for run in runs),
                 placed_at=runs[0].placed_at.timestamp(),
                 leaving=bool(job.attempt.outcome) or all(run.outcome for run in runs),
@@ -69,11 +72,14 @@ class Admission:
             self._promised.update(filter(None, [running.preempted_for]))
         if unplaced or live:
             self._gangs_of[job.key] = [*unplaced, *live]
+        self._has_news |= self._standing(job.key) != before
 
-    def admit(self, nodes: Iterable[NodeRow], now: datetime) -> set[str]:
+    def admit(self, nodes: Iterable[NodeRow], now: datetime, *, only_on_news: bool) -> set[str]:
         """One scheduling pass. Returns the keys of the jobs that it placed or preempted."""
+        if only_on_news and not self._has_news:
+            return set()
+        self._has_news = False
         self._promised &= self._waiting.keys()
-        self._waits = ()
         ready = tuple(entry.gang for entry in self._waiting.values() if entry.not_before <= now)
         if not ready:
             return set()
@@ -101,15 +107,23 @@ class Admission:
 
     def explain(self, *, all_places: bool) -> None:
         """Tells the queued jobs why they wait. Every start moves them all, so places may lag."""
-        first_waits = {}
-        for wait in sorted(self._waits, key=lambda wait: -wait.place):
+        reasons: dict[ActiveJob, str] = {}
+        for wait in sorted(self._waits, key=lambda wait: wait.place):
             if entry := self._waiting.get(wait.gang_id):
-                first_waits[entry.job] = wait
-        for job, wait in first_waits.items():
+                reasons.setdefault(entry.job, wait.reason)
+        self._waits = ()
+        # The scheduler counts gangs, of which one job may have thousands.
+        places: Counter[str] = Counter()
+        for job, reason in reasons.items():
             row = job.row
-            is_news = row.reason != wait.reason or (all_places and row.queue_place != wait.place)
+            places[row.pool] += 1
+            is_news = row.reason != reason or (all_places and row.queue_place != places[row.pool])
             if is_news and row.state == State.QUEUED:
-                row.reason, row.queue_place = wait.reason, wait.place
+                row.reason, row.queue_place = reason, places[row.pool]
+
+    def _standing(self, key: str) -> list[Gang | RunningGang]:
+        gang_ids = self._gangs_of.get(key, ())
+        return [(self._waiting.get(gang) or self._running[gang]).gang for gang in gang_ids]
 
     def _place(self, placements: Iterable[Placement], now: datetime) -> set[str]:
         places: dict[ActiveJob, dict[int, tuple[str, dict[str, list[int]]]]] = defaultdict(dict)
@@ -133,12 +147,13 @@ class Admission:
                 ports[run.node].update(*run.ports.values())
         return ports
 
-    def _gang(self, job: ActiveJob, rank: int) -> Gang:
+    def _gang(self, job: ActiveJob, rank: int, preempted_ranks: Set[int]) -> Gang:
         if job.spec.gang:
             roles = [(role, role.tasks) for role in job.spec.roles]
-        else:
-            roles = [(job.tasks[rank].role, 1)]
-        return policy.gang(_gang_id(job, rank), job.row, job.spec, self._settings, roles)
+            return policy.gang(job.key, job.row, job.spec, self._settings, roles)
+        roles = [(job.tasks[rank].role, 1)]
+        gang = policy.gang(_gang_id(job, rank), job.row, job.spec, self._settings, roles)
+        return replace(gang, was_preempted=True) if rank in preempted_ranks else gang
 
 
 def _gang_id(job: ActiveJob, rank: int) -> str:

@@ -61,9 +61,9 @@ class Controller:
             self._do_chores(now)
         strays_before = self._stray_nodes()
         self._step(keys - {_CHORES}, now)
-        if sweep or self._stray_nodes() != strays_before:
+        if refresh := sweep or self._stray_nodes() != strays_before:
             self._machines.refresh(self._cluster, self._stray_nodes(), now)
-        self._step(self._admission.admit(self._machines.rows, now), now)
+        self._step(self._admission.admit(self._machines.rows, now, only_on_news=not refresh), now)
         self._session.commit()
         self._errands.launch()
         self._admission.explain(all_places=sweep)
