@@ -25,17 +25,17 @@ DAEMON_SET = f"/apis/apps/v1/namespaces/{SERVICES_NAMESPACE}/daemonsets/job-fire
 
 # Another firewall's reload may wipe the rules, so they are loaded again even if nothing changed.
 RELOAD_SECONDS = 15
-# A burst of changes then costs a few loads, not one each.
-PAUSE_SECONDS = 0.05
+# Resting this many times as long as it worked caps the agent's load, however busy the cluster is.
+REST_RATIO = 5
 
 
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
     kubernetes = Kubernetes(f"https://{host}:{port}", SERVICE_ACCOUNT)
-    kernel.leave_tools(FOLDER)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
+        kernel.leave_tools(FOLDER)
         keep_rules(kubernetes, os.environ["NODE_NAME"], IPv4Network(os.environ["POD_RANGE"]))
     finally:
         # An update, an eviction and a shutdown end the agent too, and must leave the rules.
@@ -54,6 +54,7 @@ def keep_rules(kubernetes: Kubernetes, node: str, pod_range: IPv4Network) -> Non
     while nodes.is_alive() and pods.is_alive():
         changed.wait(RELOAD_SECONDS)
         changed.clear()
+        began = time.thread_time()
         machines = nodes.views()
         here = next((machine for machine in machines if machine.name == node), None)
         if not (here and pods.is_listed):
@@ -67,7 +68,7 @@ def keep_rules(kubernetes: Kubernetes, node: str, pod_range: IPv4Network) -> Non
             lasting = [pod for pod in members if pod.on_host_network]
             kernel.leave_boot_rules(FOLDER, render_rules(here, pod_range, machines, lasting, {}))
             READY_FILE.touch()
-        time.sleep(PAUSE_SECONDS)
+        time.sleep(REST_RATIO * (time.thread_time() - began))
     sys.exit("A watch has failed, as shown above. The rules stay until the agent is restarted.")
 
 

@@ -42,7 +42,7 @@ def leave_boot_rules(folder: Path, script: str) -> None:
 def remove_everything(folder: Path) -> None:
     (folder / "boot.nft").unlink(missing_ok=True)  # First, or the machine would put them back.
     load(REMOVAL)
-    shutil.rmtree(folder / "lib")
+    shutil.rmtree(folder / "lib", ignore_errors=True)
     for file in folder.iterdir():
         file.unlink()
 

@@ -76,6 +76,7 @@ def test_kubeadm_finds_every_image_that_it_asks_for(bundle, tmp_path):
         ("etcd", "etcd --version", "etcd Version: 3.5"),
         ("coredns", "coredns -version", "CoreDNS-1.8.4"),
         ("kube-proxy", "iptables-restore --version; ip6tables --version", "(nf_tables)"),
+        ("firewall", "python3 -c 'import pai_platform.firewall.__main__' && nft -v", "nftables"),
         ("nginx", "id nobody; nginx -V", "http_ssl_module"),
         ("postgresql", "id postgres; initdb -D /tmp/data --no-sync", "Success."),
         ("python", "bash -c 'python -c \"print(6 * 7)\" | awk 1' >/tmp/x; cat /tmp/x", "42"),

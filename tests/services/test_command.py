@@ -27,8 +27,9 @@ def rendered_services(folder, *arguments):
         "-n pylon,webportal",
         "--service-name pylon --service-name=webportal",
         "--service-list pylon webportal",
-        "-k cluster-configuration postgresql rest-server end-to-end-test",
-        "-n all --skip-service-list cluster-configuration postgresql,rest-server end-to-end-test",
+        "-k cluster-configuration postgresql rest-server end-to-end-test job-firewall",
+        "-n all --skip-service-list cluster-configuration postgresql,rest-server end-to-end-test"
+        " -k job-firewall",
     ],
 )
 def test_every_spelling_of_a_list_of_services(tmp_path, names):

@@ -64,7 +64,8 @@ def test_secrets_are_in_secrets_only(tmp_path):
 
 def test_the_services_run_on_the_master_and_leave_a_small_one_room_for_a_job(tmp_path):
     pods = built_in_pods(make_configuration(tmp_path))
-    assert all(pod["nodeSelector"] == {"pai-master": "true"} for pod in pods)
+    elsewhere = [pod for pod in pods if pod["nodeSelector"] != {"pai-master": "true"}]
+    assert [pod["serviceAccountName"] for pod in elsewhere] == ["job-firewall"]
     requests = [c["resources"]["requests"]["cpu"] for pod in pods for c in pod["containers"]]
     assert sum(int(cpu.removesuffix("m")) for cpu in requests) < 300
 

@@ -7,6 +7,7 @@ from pai_management.services.selection import Switch, plan_refresh, plan_start, 
 CATALOG = load_catalog()
 ALL_ON = dict.fromkeys(CATALOG, Switch.ON)
 EVERYTHING = select(CATALOG)
+WITHOUT_DATABASE = {"cluster-configuration", "job-firewall", "pylon"}
 
 
 def named(*names):
@@ -62,7 +63,7 @@ def test_a_service_stopped_by_name_stays_off_even_through_a_general_stop():
 
 def test_nothing_starts_without_a_prerequisite_that_is_off():
     switches = after_stopping(named("postgresql"))
-    assert plan_start(CATALOG, EVERYTHING, switches).names == ["cluster-configuration", "pylon"]
+    assert set(plan_start(CATALOG, EVERYTHING, switches).names) == WITHOUT_DATABASE
     with pytest.raises(PaiError) as caught:
         plan_start(CATALOG, named("webportal"), switches)
     assert caught.value.problems[0].fix.endswith("-n postgresql,webportal")
@@ -77,12 +78,13 @@ def test_what_stopped_with_a_prerequisite_comes_back_with_it():
 def test_a_skipped_prerequisite_will_do_only_if_it_runs():
     selection = select(CATALOG, skipped=["postgresql"])
     assert set(plan_start(CATALOG, selection, ALL_ON).names) == set(CATALOG) - {"postgresql"}
-    assert plan_start(CATALOG, selection, {}).names == ["cluster-configuration", "pylon"]
+    assert set(plan_start(CATALOG, selection, {}).names) == WITHOUT_DATABASE
 
 
 def test_a_stop_spares_what_a_skipped_service_needs():
     plan = plan_stop(CATALOG, select(CATALOG, skipped=["rest-server"]), ALL_ON)
-    assert plan.chosen == set(plan.switches) == {"webportal", "end-to-end-test", "pylon"}
+    stopped = {"webportal", "end-to-end-test", "pylon", "job-firewall"}
+    assert plan.chosen == set(plan.switches) == stopped
 
 
 def test_a_refresh_starts_nothing():

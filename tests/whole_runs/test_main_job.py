@@ -113,6 +113,10 @@ def test_clean_keeps_the_data_and_bootup_works_again(lab, admin):
 
 
 def test_clean_with_force_leaves_nothing(lab, admin):
+    for machine in lab.machines:  # They have no nft but the firewall's.
+        run_on(
+            machine, "cp -r /var/lib/paictl/firewall /tmp; /tmp/firewall/nft list table inet paictl"
+        )
     admin.paictl("cluster", "k8s-clean", "-f", "--yes")
     leftovers = """
         find / -xdev \\( -name '*paictl*' -o -name 'kube*' -o -path '/datastorage/*' -type f \\) \\
@@ -121,7 +125,7 @@ def test_clean_with_force_leaves_nothing(lab, admin):
         ip -o link | grep -v -e ' lo:' -e ' eth0' -e 'state DOWN'
         ip route | grep 10.244
         iptables-save | grep -e '^-A' -e KUBE -e PAICTL
-        nft list tables 2>/dev/null | grep pai
+        /tmp/firewall/nft list tables | grep pai
         grep -e kubelet -e containerd -e netns /proc/mounts
         grep paictl /etc/hosts
         ps -e -o comm= | grep -e kube -e containerd -e etcd -e postgres -e python -e nginx -e pause

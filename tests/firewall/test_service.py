@@ -1,0 +1,47 @@
+"""The service's manifests, as the agent will read them."""
+
+from dataclasses import replace
+
+import pytest
+
+from pai_formats.problems import PaiError
+from pai_management.machine_paths import FIREWALL
+from pai_management.services import load_catalog
+from pai_management.services.manifests import WORKLOADS, pod_template
+from pai_platform.firewall.__main__ import FOLDER
+from pai_platform.firewall.members import OPEN_TO_JOBS
+from tests.support.services import make_configuration, rendered
+
+
+def declared(config):
+    return {
+        manifest["metadata"]["name"]: ports
+        for name in load_catalog()
+        for manifest in rendered(config, name)
+        if manifest["kind"] in WORKLOADS
+        and (ports := pod_template(manifest)["metadata"].get("annotations", {}).get(OPEN_TO_JOBS))
+    }
+
+
+def test_only_the_public_ports_and_the_admin_s_are_open_to_jobs(tmp_path):
+    public = {"rest-server": "9186", "webportal": "9286", "pylon": "80"}
+    assert declared(make_configuration(tmp_path)) == public
+    config = make_configuration(tmp_path, {"job-firewall": {"open-ports": [3128, 22]}})
+    assert declared(config) == public | {"job-firewall": "3128 22"}
+
+
+def test_a_bad_port_is_refused_with_its_line(tmp_path):
+    with pytest.raises(PaiError, match=r"services-configuration\.yaml:3"):
+        make_configuration(tmp_path, {"job-firewall": {"open-ports": [70000]}})
+
+
+def test_another_pod_network_gets_a_notice_and_no_agent(tmp_path):
+    config = make_configuration(tmp_path)
+    config = replace(config, kubernetes=replace(config.kubernetes, pod_network="none"))
+    manifests = {manifest["kind"]: manifest for manifest in rendered(config, "job-firewall")}
+    assert "DaemonSet" not in manifests
+    assert "not isolated" in manifests["ConfigMap"]["data"]["result"]
+
+
+def test_the_agent_leaves_its_tools_where_the_machine_looks():
+    assert str(FOLDER) == FIREWALL
