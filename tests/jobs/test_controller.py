@@ -11,6 +11,7 @@ from pai_platform.errors import UnauthorizedUserError
 from pai_platform.jobs import Outcome, State
 from pai_platform.jobs.controller.kubernetes import KubernetesError
 from pai_platform.jobs.controller.leader import leadership
+from pai_platform.settings import Settings
 from pai_platform.store.job_tables import JobFileRow
 from tests.support.job_texts import role
 
@@ -315,6 +316,24 @@ def test_a_controller_that_is_killed_after_any_pass_starts_nothing_twice(platfor
     assert (job.summary.state, len(platform.kubernetes.made)) == (State.SUCCEEDED, 2)
     assert job.log().content == b"once\n"
     assert not platform.kubernetes.pods | platform.kubernetes.secrets
+
+
+def test_jobs_outlive_their_team_and_their_pool(platform_with):
+    platform = platform_with(
+        pools={"own": {"machines": ["node-1"]}},
+        virtual_clusters={"default": {"capacity": 1}, "team": {"capacity": 1, "pool": "own"}},
+    )
+    of_team = {"roles": role(gpus=4), "defaults": {"virtualCluster": "team"}}
+    running, queued = (platform.submit(name=name, **of_team).starts() for name in ("a", "b"))
+    platform.kill_controller()
+    platform.settings = Settings(token_secret="of the tests")
+    platform.start_controller()
+
+    others = [platform.submit(role(gpus=4), name=name) for name in ("c", "d")]
+    assert [[pod.node for pod in job.pods] for job in others] == [["node-2"], []]
+    assert running.exits().summary.state == State.SUCCEEDED
+    assert queued.summary.state == State.QUEUED
+    assert "own" in queued.summary.reason or "team" in queued.summary.reason
 
 
 def test_a_leader_that_has_lost_its_lock_cannot_write(platform):
