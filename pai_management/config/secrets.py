@@ -84,8 +84,10 @@ def weak_secrets(config: Configuration, stored_password: str | None) -> Iterator
 
 def admin_password_location(config: Configuration) -> str:
     if config.services.typed_secrets.admin_password:
-        return f"`default-pai-admin-password` in {config.folder / file_names.SERVICES}"
-    return f"`admin-password` in {config.folder / file_names.SECRETS}"
+        return (
+            f"under the key `default-pai-admin-password` in {config.folder / file_names.SERVICES}"
+        )
+    return f"under the key `admin-password` in {config.folder / file_names.SECRETS}"
 
 
 def keep_secrets(

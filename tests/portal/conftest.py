@@ -17,7 +17,7 @@ def changes():
 
 @pytest.fixture
 def values(database_url, tmp_path, changes):  # noqa: F811
-    location = "`admin-password` in /cluster-configuration/secrets.yaml"
+    location = "under the key `admin-password` in /cluster-configuration/secrets.yaml"
     own = {"portal_port": free_port(), "admin_password_location": location}
     return plain_settings(database_url, tmp_path, rate_limits=NO_RATE_LIMITS, **own) | changes
 
