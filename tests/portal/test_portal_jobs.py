@@ -124,6 +124,12 @@ def test_no_page_is_wider_than_a_phone(api, owner, page):
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
 
 
+def test_a_failed_tasks_log_is_shown_unless_another_is_asked_for(job, owner_http):
+    job.start(rank=1).end(Outcome.FAILED, 1)
+    assert "Log of worker 1" in owner_http.get("/jobs/owner~train").text
+    assert "Log of worker 0" in owner_http.get("/jobs/owner~train?role=worker&index=0").text
+
+
 def test_many_tasks_come_in_pages(owner, owner_http):
     owner.post("/api/v2/jobs", json=v2_job(instances=30)).raise_for_status()
     second = owner_http.get("/jobs/owner~train?page=2&role=worker&index=27").text

@@ -63,7 +63,7 @@ class StoredJob:
             job = find_job(session, self._user, self._name)
             job.reason, job.queue_place = reason, place
 
-    def start(self, ago=timedelta()):
+    def start(self, ago=timedelta(), rank=0):
         now = utc_now() - ago
         with self._database.transaction() as session:
             job = find_job(session, self._user, self._name)
@@ -83,7 +83,7 @@ class StoredJob:
             )
             place = {"node": "node-1", "address": "192.0.2.7", "ports": {"http": [15000, 15001]}}
             attempt.runs.append(
-                RunRow(rank=0, retry=0, usage=usage, placed_at=now, started_at=now, **place)
+                RunRow(rank=rank, retry=0, usage=usage, placed_at=now, started_at=now, **place)
             )
         return self
 

@@ -41,16 +41,19 @@ async def show_job(
     visit: Reader,
     path: JobPath,
     role: str | None = None,
-    index: int = 0,
+    index: int | None = None,
     attempt: Annotated[int | None, Query(ge=0)] = None,
     number: Annotated[int, Query(alias="page", ge=1)] = 1,
 ) -> Response:
     """`role`, `index` and `attempt` choose the log, and `page` the part of the task list."""
     job = status_from_json(await visit.backend.call("GET", path))
-    role = job.tasks[0].role if role is None else role
-    shown = next((task for task in job.tasks if (task.role, task.index) == (role, index)), None)
-    if shown is None or (attempt or 0) > job.attempt:
+    tasks = [
+        task for task in job.tasks if role in (None, task.role) and index in (None, task.index)
+    ]
+    if not tasks or (attempt or 0) > job.attempt:
         raise PageError(HTTPStatus.NOT_FOUND, f"Job {job.id} has no such task or attempt.")
+    # Whoever opens a job with a failed task has come to read why.
+    shown = next((task for task in tasks if task.state == "FAILED"), tasks[0])
     page = Page(min(number, Page(1, len(job.tasks)).last), len(job.tasks))
     attempt = job.attempt if attempt is None else attempt
     return visit.page("job.html", job=job, shown=shown, attempt=attempt, page=page)
