@@ -121,7 +121,8 @@ def _describe(error: ErrorDetails, path: KeyPath, model: type[BaseModel]) -> tup
     found = _show(error["input"], path)
     if shape := _SHAPES.get(error["type"]):
         quote = ", in 'single quotes'" if shape == "text" else ""
-        return f"{name} should be {shape}, but is {found}.", f"Write it as {shape}{quote}."
+        fix = "Give it a value." if error["input"] is None else f"Write it as {shape}{quote}."
+        return f"{name} should be {shape}, but is {found}.", fix
     if rule := re.match(r"\w+ (should .*?)( after validation.*)?$", error["msg"]):
         return f"{name} {rule[1]}" + ("." if rule[2] else f", but is {found}."), "Correct it."
     return f"{name}: {error['msg']}.", "Correct it."
