@@ -71,6 +71,9 @@ def test_thousands_of_jobs_page_without_gap_or_repeat(api, owner):
         query = {"offset": offset, "limit": 100, "withTotalCount": True}
         assert owner.get(JOBS, params=query).json()["totalCount"] == 2500
 
+    owner.delete(f"{JOBS}/trial-2498").raise_for_status()
+    assert names(owner, limit=2) == ["trial-2499", "trial-2497"]
+
 
 def test_a_submission_during_a_long_page_repeats_no_job(api, owner, monkeypatch):
     store_finished_jobs(api, range(1500))

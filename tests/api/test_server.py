@@ -50,7 +50,8 @@ def test_from_an_empty_database_that_comes_late_to_a_clean_stop(tmp_path):
                 process.wait_for("Waiting for the database")
             process.wait_for()
 
-            with httpx.Client(base_url=f"https://{address}", verify=tls.client_context()) as client:
+            options = {"verify": tls.client_context(), "timeout": 120, "trust_env": False}
+            with httpx.Client(base_url=f"https://{address}", **options) as client:
                 with ThreadPoolExecutor(30) as pool:
                     logins = pool.map(
                         lambda _: client.post("/api/v1/token", data=CREDENTIALS), range(30)

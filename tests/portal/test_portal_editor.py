@@ -43,11 +43,11 @@ def test_a_fault_is_shown_at_its_line_and_the_text_is_kept(page):
 
 
 def test_a_file_saved_on_windows_is_imported_and_its_warnings_are_shown(page):
-    text, job = editor(page), json.dumps(v1_job(retryCuont=2), indent=2)
+    text, job = editor(page), json.dumps(v1_job(authFile="hdfs://auth"), indent=2)
     import_file(page, job.replace("\n", "\r\n").encode("utf-16"))
     expect(text).to_have_value(job)
     press(page, "Submit")
-    expect(page.locator(".problems")).to_contain_text("retryCuont")
+    expect(page.locator(".problems")).to_contain_text("authFile is not read")
     page.get_by_role("link", name="Open the job").click()
     page.wait_for_url("/jobs/owner~train")
 

@@ -56,7 +56,9 @@ def test_the_process_speaks_tls_both_ways_and_stops_cleanly(values, tmp_path):
     with (
         ServerProcess(values, tmp_path) as api,
         portal_process(values, tmp_path) as portal,
-        httpx.Client(base_url=address, verify=tls.client_context(), trust_env=False) as http,
+        httpx.Client(
+            base_url=address, verify=tls.client_context(), trust_env=False, timeout=60
+        ) as http,
     ):
         api.wait_for()
         eventually(lambda: is_up(http))

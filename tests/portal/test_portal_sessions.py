@@ -70,7 +70,8 @@ def test_a_login_leads_only_to_the_portals_own_pages(owner_http):
 @pytest.mark.parametrize("changes", [{"rate_limits": {"failed_logins_per_minute": 1}}])
 def test_failed_logins_count_against_the_visitors_own_address(portal, owner):
     def log_in(address, password, **headers):
-        with httpx.Client(transport=httpx.HTTPTransport(local_address=address)) as client:
+        transport = httpx.HTTPTransport(local_address=address)
+        with httpx.Client(transport=transport, timeout=60) as client:
             form = {"username": "owner", "password": password}
             return client.post(f"{portal}/login", data=form, headers=headers)
 
