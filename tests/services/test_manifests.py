@@ -66,7 +66,9 @@ def test_the_services_run_on_the_master_and_leave_a_small_one_room_for_a_job(tmp
     pods = built_in_pods(make_configuration(tmp_path))
     elsewhere = [pod for pod in pods if pod["nodeSelector"] != {"pai-master": "true"}]
     assert [pod["serviceAccountName"] for pod in elsewhere] == ["job-firewall"]
-    requests = [c["resources"]["requests"]["cpu"] for pod in pods for c in pod["containers"]]
+    assert "cpu" not in elsewhere[0]["containers"][0]["resources"]["requests"]
+    containers = [c for pod in pods if pod not in elsewhere for c in pod["containers"]]
+    requests = [container["resources"]["requests"]["cpu"] for container in containers]
     assert sum(int(cpu.removesuffix("m")) for cpu in requests) < 300
 
 
