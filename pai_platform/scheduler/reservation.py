@@ -1,4 +1,4 @@
-"""The machines that a pool keeps for its first blocked gang, so that small ones cannot starve it."""
+"""The room that a pool keeps for its first blocked gang, so that small ones cannot starve it."""
 
 import math
 from bisect import bisect_left
@@ -26,7 +26,9 @@ class Reservation:
         self.tasks = gang.tasks_on(nodes)
         self.lends = pool.preemption
         self._pool = pool
-        self._free_by = self._when_free(machines, staying)
+        self.is_old = False
+        self._in_the_way = self._find_in_the_way(machines, staying)
+        self._free_by = max(map(self._ends_by, self._in_the_way), default=-math.inf)
         # Only what is older counts against the holder: that much is sure to end.
         self._older = Usage()
         for running in staying:
@@ -35,6 +37,16 @@ class Reservation:
                 and running.gang.submitted_at <= gang.submitted_at
             ):
                 self._older.add(running.gang, running.total)
+
+    @property
+    def outlasts_the_pass(self) -> bool:
+        """A gang that one ending makes room for need not save any up, and takes its fair turn.
+
+        Otherwise it would get whichever place came free next, and be evicted for that.
+        """
+        if self.is_old or self.backfilled or len(self._in_the_way) != 1:
+            return True
+        return self._in_the_way[0].total.gpus < self.gang.total.gpus
 
     def yields_to(self, claim: Claim) -> bool:
         """Room is not kept from a gang that could evict the holder as soon as it had started."""
@@ -54,22 +66,28 @@ class Reservation:
     def as_hold(self) -> Hold:
         return Hold(self.gang.id, self.nodes, firm=False, backfilled=frozenset(self.backfilled))
 
-    def _when_free(self, machines: Machines, staying: Sequence[RunningGang]) -> float:
-        """By the time limits of the gangs in the way."""
+    def _find_in_the_way(
+        self, machines: Machines, staying: Sequence[RunningGang]
+    ) -> list[RunningGang]:
+        """The gangs that must end before the holder fits, if they end by their time limits."""
         needed = by_node(self.tasks)
         free = {name: machines.free_soon(name) for name in needed}
-        in_the_way = sorted(
-            (-math.inf if running.gang.id in self.backfilled else running.ends_by, name, size)
+        tasks = [
+            (running, name, size)
             for running in staying
             for name, size in running.tasks
             if name in needed
-        )
-        free_by = -math.inf
-        for ends_by, name, size in in_the_way:
+        ]
+        tasks.sort(key=lambda task: (self._ends_by(task[0]), task[2].times(-1), task[0].gang.id))
+        in_the_way = {}
+        for running, name, size in tasks:
             if not free[name].without_debt().holds(needed[name]):
                 free[name] = free[name].plus(size)
-                free_by = ends_by
-        return free_by
+                in_the_way[running.gang.id] = running
+        return list(in_the_way.values())
+
+    def _ends_by(self, running: RunningGang) -> float:
+        return -math.inf if running.gang.id in self.backfilled else running.ends_by
 
 
 def soonest_free(

@@ -48,6 +48,8 @@ class _Pass:
         self._turns = Turns(pool, state.shares, state.used, snapshot.past_gpu_hours)
         self._reservation: Reservation | None = None
         self._reservation_attempts = RESERVATION_ATTEMPTS
+        self._contenders: set[Owner] = set()
+        """Who has tried to take over the reservation."""
         self._failed_searches: Counter[Owner] = Counter()
         self._search_results: dict[object, str | None] = {}
         self._reasons: dict[str, str] = {}
@@ -57,14 +59,13 @@ class _Pass:
     def run(self) -> Decisions:
         state = self._state
         self._restore_holds()
-        first = [*state.firm_holds, *([self._reservation.gang.id] if self._reservation else [])]
-        first += sorted(self._snapshot.promised.intersection(self._waiting).difference(first))
         rest = dict(self._waiting)
-        for gang in map(rest.pop, first):
-            if gang.id in state.firm_holds:
-                self._follow_up(gang)
-            else:
-                self._consider(gang)
+        for gang_id in list(state.firm_holds):
+            self._follow_up(rest.pop(gang_id))
+        if self._reservation:
+            self._serve_reservation(self._reservation, rest)
+        for gang_id in sorted(self._snapshot.promised.intersection(rest)):
+            self._consider(rest.pop(gang_id))
         for gang in self._turns.order(rest.values()):
             self._consider(gang)
 
@@ -72,7 +73,20 @@ class _Pass:
         if self._reservation:
             holds.append(self._reservation.as_hold())
         waits = tuple(self._waits(holds))
+        if self._reservation and not self._reservation.outlasts_the_pass:
+            holds.pop()
         return Decisions(tuple(state.placements), tuple(state.preemptions), waits, tuple(holds))
+
+    def _serve_reservation(self, reservation: Reservation, rest: dict[str, Gang]) -> None:
+        """The holder goes first, but for those who would evict it as soon as it had started."""
+        holder = reservation.gang
+        for gang in self._turns.order(other for other in rest.values() if other is not holder):
+            if not self._overrides_reservation(gang):
+                break
+            self._consider(rest.pop(gang.id))
+            if self._reservation is not reservation:
+                return
+        self._consider(rest.pop(holder.id))
 
     def _restore_holds(self) -> None:
         """Keeps those of the last pass that still make sense."""
@@ -85,7 +99,7 @@ class _Pass:
                 continue
             if not hold.firm:
                 present = (i for i in hold.backfilled if i in state.staying or i in state.arriving)
-                self._reserve(gang, hold.nodes, list(present))
+                self._reserve(gang, hold.nodes, list(present)).is_old = True
             elif self._machines.soon.holds(gang.tasks_on(hold.nodes)):
                 state.hold(gang, hold.nodes)
 
@@ -163,12 +177,12 @@ class _Pass:
         return None
 
     def _preempt_for(self, gang: Gang) -> Arrangement | None:
-        alike = gang.owner, gang.priority, gang.was_preempted, gang.groups
         if (
             self._preemptor.effort_left <= 0
             or self._failed_searches[gang.owner] >= FAILED_SEARCHES_PER_USER
         ):
             return None
+        alike = gang.owner, gang.priority, gang.was_preempted, gang.groups
         if alike not in self._search_results:
             request = self._request(gang)
             if plan := self._preemptor.plan(request):
@@ -222,8 +236,11 @@ class _Pass:
             return None
         if not self._reservation_attempts:
             return None
-        if self._reservation and not self._overrides_reservation(gang):
-            return None
+        if self._reservation:
+            is_owners_first = gang.owner not in self._contenders
+            self._contenders.add(gang.owner)
+            if not (is_owners_first and self._overrides_reservation(gang)):
+                return None
         self._reservation_attempts -= 1
         nodes = soonest_free(gang, self._machines, state.occupants(), self._now)
         with suppress(UndecidedError):
@@ -238,12 +255,13 @@ class _Pass:
             state.caps.keep_room_for(gang)
         return None
 
-    def _reserve(self, gang: Gang, nodes: Arrangement, backfilled: Iterable[str]) -> None:
+    def _reserve(self, gang: Gang, nodes: Arrangement, backfilled: Iterable[str]) -> Reservation:
         occupants = self._state.occupants()
         self._reservation = Reservation(
             gang, nodes, backfilled, self._pool, self._machines, occupants
         )
         self._machines.reserve(self._reservation.tasks)
+        return self._reservation
 
     def _end_reservation_of(self, gang: Gang) -> None:
         if self._holds_reservation(gang):

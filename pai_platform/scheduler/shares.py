@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 
 from pai_platform.scheduler.snapshot import NOTHING, Gang, Owner, Resources, VirtualCluster
 
@@ -41,13 +42,14 @@ class Shares:
         self.teams = {
             team.name: replace(team, guarantee=team.guarantee / promised) for team in here
         }
+        self.standing = cache(self._standing)
 
     def fraction(self, used: Resources) -> float:
         """The dominant share: the largest part of any one resource. It needs no GPUs to work."""
         gpus, cpu, memory, pods = self._capacity
         return max(used[0] / gpus, used[1] / cpu, used[2] / memory, used[3] / pods)
 
-    def standing(self, team_name: str, used: Resources) -> float:
+    def _standing(self, team_name: str, used: Resources) -> float:
         """From -1 with nothing to 0 at the guarantee, and beyond that what is borrowed by weight.
 
         Fair sharing makes the teams' standings as equal as it can.

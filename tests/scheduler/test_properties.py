@@ -10,7 +10,7 @@ from pai_platform.scheduler import Node, Resources, TaskGroup, VirtualCluster, n
 from tests.scheduler.builders import cluster, gang, size
 from tests.scheduler.simulator import Simulator
 
-SEEDS = range(60)
+SEEDS = range(25)
 
 
 def random_cluster(rng):

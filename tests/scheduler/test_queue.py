@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from pai_platform.scheduler import schedule
+from pai_platform.scheduler import Hold, schedule
 from tests.scheduler.builders import (
     NOW,
     cluster,
@@ -72,3 +72,11 @@ def test_a_job_that_needs_a_machine_that_is_down_names_it_and_keeps_no_room():
     assert "down0 (not ready)" in why(decisions, "both")
     assert placed(decisions) == {"one": ("n0",)}
     assert not decisions.holds
+
+
+def test_kept_room_is_not_handed_to_a_job_that_would_be_evicted_at_once():
+    running = [on("n0", gang("held", 4, team="a"))]
+    jobs = [gang("borrower", 4, team="a"), gang("owner", 4, team="b")]
+    kept = (Hold("borrower", ("n0",), firm=False),)
+    snapshot = cluster(machines(1), jobs, running, teams={"a": 0.5, "b": 0.5}, holds=kept)
+    assert set(placed(schedule(snapshot, NOW))) == {"owner"}

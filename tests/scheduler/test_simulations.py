@@ -1,7 +1,6 @@
 """Whole workloads: nobody starves, and shares settle where they should."""
 
 import random
-from collections import Counter
 
 import pytest
 
@@ -51,10 +50,11 @@ def test_shares_settle_by_team_and_then_by_user_whoever_came_first(preemption):
     teams = {name: VirtualCluster(name, part, 1, part) for name, part in [("a", 0.25), ("b", 0.75)]}
     simulator = Simulator(cluster(machines(2), teams=teams, preemption=preemption))
     for user, team, arrival in [("x", "a", 0), ("y", "b", 10), ("z", "b", 20)]:
-        for job in gangs(user, 40, user=user, team=team):
+        for job in gangs(user, 32, user=user, team=team):
             simulator.submit(job, arrival, rng.randint(50, 100))
     settled = 25 if preemption else 125
-    for moment in range(settled, 300, 25):
+    evictions_to_settle = len(simulator.run(until=settled).evictions)
+    for moment in range(settled, 250, 5):
         simulator.run(until=moment)
         assert [simulator.gpus_of(user) for user in "xyz"] == [4, 6, 6]
-    assert set(Counter(victim for victim, _ in simulator.evictions).values()) <= {1}
+    assert len(simulator.evictions) == evictions_to_settle
