@@ -58,18 +58,16 @@ def at(built):
     return built
 
 
-def wait_until_heard(listener, text, resend):
+def wait_for(condition):
     deadline = time.monotonic() + 30
-    while not listener.ask("has_heard", text):
-        assert time.monotonic() < deadline, f"{listener.address} never heard it"
-        resend()
+    while not condition():
+        assert time.monotonic() < deadline, "it never got through"
         time.sleep(0.01)
 
 
 def assert_reaches(sender, listener, port=PORT):
     assert sender.ask("connect", listener.address, port, 30)
-    text = uuid.uuid4().hex
-    wait_until_heard(listener, text, lambda: sender.ask("send", listener.address, port, text))
+    wait_for(lambda: is_heard(sender, listener, port=port))
 
 
 def is_heard(sender, listener, address=None, port=PORT, source=()):
@@ -82,16 +80,17 @@ def is_heard(sender, listener, address=None, port=PORT, source=()):
 def has_heard(listener, text, port=PORT):
     """It reads in order, so once it has heard itself, it has heard all that came before."""
     last = uuid.uuid4().hex
-    wait_until_heard(listener, last, lambda: listener.ask("send", "127.0.0.1", port, last))
+    listener.ask("send", "127.0.0.1", port, last)
+    wait_for(lambda: listener.ask("has_heard", last))
     return listener.ask("has_heard", text)
 
 
-def only_the_rules_stop(at, attempt):
+def assert_only_the_rules_stop(at, attempt):
     """So that a check cannot pass because of a mistake in the test's own network."""
-    stopped = not attempt()
+    assert not attempt()
     for host in at.network.hosts.values():
         host.sh("nft -f -", REMOVAL)
-    return stopped and any(attempt() for _ in range(50))
+    wait_for(attempt)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +139,7 @@ def test_what_is_allowed(at, sender, listener):
 def test_what_is_stopped(at, sender, listener):
     sender, listener = getattr(at, sender), getattr(at, listener)
     assert not sender.ask("connect", listener.address, PORT, 0.05)
-    assert only_the_rules_stop(at, lambda: is_heard(sender, listener))
+    assert_only_the_rules_stop(at, lambda: is_heard(sender, listener))
 
 
 @pytest.mark.parametrize("sender", ["a_left", "a_right", "b_master", "right"])
@@ -152,7 +151,7 @@ def test_declared_ports_are_open(at, sender):
 
 def test_a_neighbour_with_a_route_to_the_pods_cannot_reach_a_task(at):
     at.outside.sh(f"ip route replace {at.a_left.address} via {at.left.address}")
-    assert only_the_rules_stop(at, lambda: is_heard(at.outside, at.a_left))
+    assert_only_the_rules_stop(at, lambda: is_heard(at.outside, at.a_left))
 
 
 def test_a_new_task_is_shut_off_before_the_rules_know_it(at):
@@ -191,7 +190,7 @@ def test_a_reused_address_inherits_nothing(at, informed):
     for peer in (at.a_left, at.a_right):
         assert not is_heard(peer, heir)
         assert not is_heard(heir, peer, source=flow)
-    assert only_the_rules_stop(at, lambda: is_heard(heir, at.a_right, source=flow))
+    assert_only_the_rules_stop(at, lambda: is_heard(heir, at.a_right, source=flow))
     at.network.remove_pod(heir)
 
 
@@ -200,7 +199,7 @@ def test_a_reused_address_inherits_nothing(at, informed):
 def test_a_task_cannot_send_in_anothers_name(at, claimed, is_known):
     forger = at.b_left if is_known else task(at.network, "left", "c")
     source = (getattr(at, claimed).address, 0)
-    assert only_the_rules_stop(at, lambda: is_heard(forger, at.a_left, source=source))
+    assert_only_the_rules_stop(at, lambda: is_heard(forger, at.a_left, source=source))
 
 
 def test_ipv6_is_no_way_around(at):
@@ -208,12 +207,12 @@ def test_ipv6_is_no_way_around(at):
         for listener in (at.a_left, task(at.network, "left", "d")):
             address = listener.sh("ip -6 -brief address show eth0").split()[2].partition("/")[0]
             assert not is_heard(sender, listener, f"{address}%eth0")
-    assert only_the_rules_stop(at, lambda: is_heard(sender, listener, f"{address}%eth0"))
+    assert_only_the_rules_stop(at, lambda: is_heard(sender, listener, f"{address}%eth0"))
 
 
 @pytest.mark.parametrize("address", ["10.244.2.255", "255.255.255.255"])
 def test_a_broadcast_reaches_no_other_job(at, address):
-    assert only_the_rules_stop(at, lambda: is_heard(at.b_left, at.a_left, address))
+    assert_only_the_rules_stop(at, lambda: is_heard(at.b_left, at.a_left, address))
 
 
 def test_a_task_cannot_send_into_the_tunnel(at):
@@ -237,7 +236,7 @@ def test_a_task_cannot_send_into_the_tunnel(at):
             at.b_master.ask("send_bytes", address, VXLAN_PORT, wrapped(text).hex())
         return has_heard(at.a_left, text)
 
-    assert only_the_rules_stop(at, attempt)
+    assert_only_the_rules_stop(at, attempt)
 
 
 def test_the_machine_restores_and_removes_the_rules_with_the_tools_left_to_it(at):
@@ -250,4 +249,4 @@ def test_the_machine_restores_and_removes_the_rules_with_the_tools_left_to_it(at
     at.left.sh(f"{folder}/nft -f {folder}/removal.nft")
     assert "paictl" not in at.left.sh("nft list tables")
     at.left.sh(f"sh {folder}/network.sh")
-    assert only_the_rules_stop(at, lambda: is_heard(at.b_left, at.a_left))
+    assert_only_the_rules_stop(at, lambda: is_heard(at.b_left, at.a_left))

@@ -1,14 +1,18 @@
 """The service's manifests, as the agent will read them."""
 
+import socket
 from dataclasses import replace
+from pathlib import Path
 
+import certifi
 import pytest
 
 from pai_formats.problems import PaiError
 from pai_management.machine_paths import FIREWALL
 from pai_management.services import load_catalog
 from pai_management.services.manifests import WORKLOADS, pod_template
-from pai_platform.firewall.__main__ import FOLDER
+from pai_platform.firewall.__main__ import DAEMON_SET, FOLDER
+from pai_platform.firewall.kubernetes import Kubernetes
 from pai_platform.firewall.members import OPEN_TO_JOBS
 from tests.support.services import make_configuration, rendered
 
@@ -45,3 +49,12 @@ def test_another_pod_network_gets_a_notice_and_no_agent(tmp_path):
 
 def test_the_agent_leaves_its_tools_where_the_machine_looks():
     assert str(FOLDER) == FIREWALL
+
+
+def test_kubernetes_silence_is_not_taken_for_a_stop(tmp_path):
+    (tmp_path / "ca.crt").write_text(Path(certifi.where()).read_text())
+    (tmp_path / "token").write_text("token")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        kubernetes = Kubernetes(f"https://127.0.0.1:{closed.getsockname()[1]}", tmp_path)
+        assert not kubernetes.is_deleted(DAEMON_SET)
