@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[2]
-_UV = shutil.which("uv") or PROJECT / ".tools/bin/uv"
+UV = shutil.which("uv") or PROJECT / ".tools/bin/uv"
 
 
 def install_from_wheel(folder):
-    subprocess.run([_UV, "build", "--quiet", "--wheel", "-o", folder / "dist", PROJECT], check=True)
+    subprocess.run([UV, "build", "--quiet", "--wheel", "-o", folder / "dist", PROJECT], check=True)
     (wheel,) = (folder / "dist").glob("*.whl")
     return _install(folder, wheel)
 
@@ -22,7 +22,16 @@ def install_from_git(folder):
 
 def _install(folder, requirement):
     environment = folder / "environment"
-    subprocess.run([_UV, "venv", "--quiet", "--python", sys.executable, environment], check=True)
-    install = [_UV, "pip", "install", "--quiet", "--python", environment, requirement]
+    subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, environment], check=True)
+    install = [
+        UV,
+        "pip",
+        "install",
+        "--quiet",
+        "--compile-bytecode",
+        "--python",
+        environment,
+        requirement,
+    ]
     subprocess.run(install, check=True, cwd=folder)
     return (environment / "bin/paictl",)
