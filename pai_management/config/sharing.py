@@ -41,6 +41,7 @@ class PoolKeys(Keys):
     max_gpus_per_user: Count | None = None
     preemption: Switch = True
     preemption_warning: Duration = 60
+    minimum_run_time: Duration = 0
     allow_host_network: Switch = False
     rdma_resource: ResourceName | None = None
 
@@ -93,9 +94,10 @@ def pool_settings(
                 if pool_of.setdefault(node, pool) != pool:
                     cause = f"{node} is already in the pool `{pool_of[node]}`."
                     findings.refuse(where, cause, "Put each machine in one pool.")
-        settings[pool] = keys.model_dump(exclude={"preemption_warning"}) | {
+        settings[pool] = keys.model_dump(exclude={"preemption_warning", "minimum_run_time"}) | {
             "machines": [node for node, owner in pool_of.items() if owner == pool],
             "preemption_warning_seconds": keys.preemption_warning,
+            "minimum_run_seconds": keys.minimum_run_time,
         }
     return settings
 

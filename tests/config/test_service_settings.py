@@ -54,6 +54,7 @@ def test_every_key_reaches_the_platform(tmp_path):
             max-gpus-per-user: 2
             preemption: false
             preemption-warning: 5m
+            minimum-run-time: 10m
             allow-host-network: true
             rdma-resource: rdma/hca
         oidc: {issuer: "https://id.example.com", client-id: 0123, client-secret: hunter2}
@@ -61,7 +62,7 @@ def test_every_key_reaches_the_platform(tmp_path):
         """,
     )
     fast = {"machines": ["one"], "scheduler": "priority", "fit": "worst", "max_gpus_per_user": 2}
-    fast |= {"preemption": False, "preemption_warning_seconds": 300}
+    fast |= {"preemption": False, "preemption_warning_seconds": 300, "minimum_run_seconds": 600}
     fast |= {"allow_host_network": True, "rdma_resource": "rdma/hca"}
     assert settings_of(config) == Settings(
         cluster_id="north",
