@@ -43,6 +43,7 @@ cat "$containerd_run"/io.containerd.runtime.v2.task/k8s.io/*/config.json 2>/dev/
     grep -o 'netns/cni-[0-9a-f-]*' | sort -u | while read -r namespace; do
     ip netns delete "${namespace#netns/}" 2>/dev/null || true
 done
+rm -f /var/lib/cni/results/paictl-*
 for link in $links; do
     ip link delete "$link" 2>/dev/null || true
 done
