@@ -104,7 +104,11 @@ def test_following_goes_on_through_a_retry_and_keeps_characters_whole(client, jo
 
 
 def test_a_quiet_task_is_not_taken_for_an_outage(client, job, caplog):
-    client._transport._http.timeout = httpx.Timeout(30, read=0.5)
+    def hurry_logs(request):
+        if request.url.path.endswith("/log"):
+            request.extensions["timeout"] = httpx.Timeout(60, read=0.5).as_dict()
+
+    client._transport._http.event_hooks["request"].append(hurry_logs)
     job.start().write(b"before\n")
     pieces = client.follow("train")
     assert next(pieces) == "before\n"
