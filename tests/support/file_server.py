@@ -1,4 +1,4 @@
-"""A web server on loopback that serves a folder, with ranges, and misbehaves on request."""
+"""A web server that serves a folder, with ranges, and misbehaves on request."""
 
 import ssl
 import threading
@@ -8,10 +8,10 @@ from urllib.parse import unquote, urlsplit
 
 
 class FileServer(ThreadingHTTPServer):
-    def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, folder, address):
+        super().__init__((address, 0), _Handler)
         self.folder = folder
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"http://{address}:{self.server_port}"
         self.requests = []
         """The path and the headers of each."""
         self.faults = []
@@ -24,9 +24,9 @@ class FileServer(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving(folder, certificate=None):
+def serving(folder, certificate=None, address="127.0.0.1"):
     """`certificate` is a PEM file that also holds the key."""
-    with FileServer(folder) as server:
+    with FileServer(folder, address) as server:
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)
@@ -54,6 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
         content = file.read_bytes()[int(wanted[len("bytes=") : -1]) if wanted else 0 :]
         self.send_response(416 if wanted and not content else 206 if wanted else 200)
         self.send_header("Content-Length", str(len(content)))
+        if file.suffix == ".html":
+            self.send_header("Content-Type", "text/html")
         self.end_headers()
         self.wfile.write(content[: len(content) // 2] if fault == "cut" else content)
 
