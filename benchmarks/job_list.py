@@ -61,7 +61,7 @@ def main() -> None:
 def report_speed(client: httpx.Client) -> None:
     print(f"{'A page of 100, of 100,000 jobs':36}{'median':>10}{'p90':>10}")
     for title, query in PAGES.items():
-        times = [milliseconds(partial(client.get, f"/jobs?limit=100&{query}")) for _ in range(40)]
+        times = [milliseconds(partial(client.get, f"/jobs?limit=100&{query}")) for _ in range(20)]
         median, p90 = statistics.median(times), statistics.quantiles(times, n=10)[-1]
         print(f"{title:36}{median:7.0f} ms{p90:7.0f} ms")
     for limit in (5000, 50_000):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, func, select
 
 from pai_platform.jobs.states import Outcome, State
 from pai_platform.store import Database
@@ -137,8 +137,8 @@ def _filters(query: JobQuery) -> list[ColumnElement[bool]]:
         filters.append(~JobRow.tags.overlap(list(query.without_tags)))
     if query.keyword:
         # Names are ASCII, and PostgreSQL folds case several times faster when it knows that.
-        names = (JobRow.name, JobRow.username, JobRow.virtual_cluster)
+        names = (JobRow.name + "\n" + JobRow.username + "\n" + JobRow.virtual_cluster).self_group()
         filters.append(
-            or_(*(name.collate("C").icontains(query.keyword, autoescape=True) for name in names))
+            func.lower(names.collate("C")).contains(query.keyword.lower(), autoescape=True)
         )
     return filters

@@ -16,6 +16,7 @@ class JobRow(Base):
     __table_args__ = (
         UniqueConstraint("name", "username"),
         Index("ix_jobs_username", "username", "id"),
+        Index("ix_jobs_completed_at", "completed_at", "id"),
         Index("ix_jobs_unfinished", "id", postgresql_where=text("completed_at IS NULL")),
     )
 

@@ -29,6 +29,7 @@ def upgrade() -> None:
         *_optional(TIME, "started_at", "completed_at"),
         sa.UniqueConstraint("name", "username"),
         sa.Index("ix_jobs_username", "username", "id"),
+        sa.Index("ix_jobs_completed_at", "completed_at", "id"),
         sa.Index("ix_jobs_unfinished", "id", postgresql_where=sa.text("completed_at IS NULL")),
     )
     op.create_table(
