@@ -12,6 +12,7 @@ REGISTRIES = f"{SETTINGS}/registries"
 STATE = "/var/lib/paictl"
 BLOBS = f"{STATE}/blobs"
 CONTAINERD_ROOT = f"{STATE}/containerd"
+FIREWALL = f"{STATE}/firewall"
 
 CONTAINERD_RUN = "/run/paictl-containerd"
 CONTAINERD_SOCKET = f"{CONTAINERD_RUN}/containerd.sock"

@@ -43,6 +43,7 @@ cat "$containerd_run"/io.containerd.runtime.v2.task/k8s.io/*/config.json 2>/dev/
     grep -o 'netns/cni-[0-9a-f-]*' | sort -u | while read -r namespace; do
     ip netns delete "${namespace#netns/}" 2>/dev/null || true
 done
+rm -f /var/lib/cni/results/paictl-*
 for link in $links; do
     ip link delete "$link" 2>/dev/null || true
 done
@@ -54,6 +55,7 @@ for tables in iptables ip6tables iptables-legacy ip6tables-legacy; do
         echo "$rules" | grep -vE "$ours" | "$tables-restore"
     fi
 done
+[ ! -e "$firewall/removal.nft" ] || "$firewall/nft" -f "$firewall/removal.nft"
 if grep -q '# paictl$' /etc/hosts; then
     others=$(grep -v '# paictl$' /etc/hosts || true)
     printf '%s\n' "$others" > /etc/hosts
