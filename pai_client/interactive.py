@@ -60,9 +60,10 @@ def notebook() -> Program:
 
 
 def tensorboard(folder: str) -> Program:
+    address = f"--host=127.0.0.1 --port={TENSORBOARD_PORT}"
     commands = [
         _require("tensorboard", "TensorBoard"),
-        f'exec tensorboard --logdir="$TENSORBOARD_LOGDIR" --host=127.0.0.1 --port={TENSORBOARD_PORT}',
+        f'exec tensorboard --logdir="$TENSORBOARD_LOGDIR" {address}',
     ]
     return Program("tensorboard", commands, {"TENSORBOARD_LOGDIR": folder})
 

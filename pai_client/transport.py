@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from websockets.asyncio.client import ClientConnection
 
 _TIMEOUT = httpx.Timeout(60, connect=5)
+UNHURRIED = httpx.Timeout(60, connect=5, read=3600)
+"""For an answer that waits for long work, such as reading a large file through."""
 _PASSING = (429, 502, 503, 504)
 _FIXES = {
     "UnauthorizedUserError": "Run `pai login`, or set PAI_TOKEN to an application token.",

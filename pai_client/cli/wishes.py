@@ -21,11 +21,15 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def _mebibytes(_: click.Context, __: click.Parameter, size: str) -> int:
+def mebibytes(size: str) -> int:
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) *([mgt])(?:i?b?)", size.strip().lower())
     if match is None:
         raise click.BadParameter("Write a size with its unit, such as 512M or 16G.")
     return round(float(match[1]) * (1 << 10 * "mgt".index(match[2])))
+
+
+def _mebibytes(_: click.Context, __: click.Parameter, size: str) -> int:
+    return mebibytes(size)
 
 
 def _variables(_: click.Context, __: click.Parameter, entries: Sequence[str]) -> dict[str, str]:

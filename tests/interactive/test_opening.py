@@ -1,4 +1,4 @@
-"""`pai shell`, `pai notebook` and `pai tensorboard`. The lab has the real Jupyter and TensorBoard."""
+"""`pai shell`, `pai notebook` and `pai tensorboard`. Their servers run on the lab."""
 
 import pytest
 
