@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import BigInteger, ColumnElement, Select, func, literal, select, update
 from sqlalchemy.orm import Session
 
+from pai_formats.sizes import readable
 from pai_platform.accounts.rows import user_row
 from pai_platform.settings import Settings
 from pai_platform.store import Database
@@ -62,13 +63,6 @@ def count(database: Database, uid: int, more_bytes: int) -> None:
 def record(database: Database, uid: int, used: int | ColumnElement[int]) -> None:
     with database.transaction() as session:
         session.execute(update(UserRow).where(UserRow.uid == uid).values(used_bytes=used))
-
-
-def readable(size: int) -> str:
-    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
-        if size >= 1024**power:
-            return f"{size / 1024**power:.1f} {unit}".replace(".0 ", " ")
-    return f"{size} bytes"
 
 
 def _usages(settings: Settings) -> Select[tuple[str, int, int, int]]:
