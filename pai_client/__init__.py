@@ -5,13 +5,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pai_client.client import Client
+    from pai_client.files import FileEntry, Files
     from pai_client.logins import connect
     from pai_client.records import JobStatus, JobSummary, Submission, TaskStatus, Usage
     from pai_client.transport import RefusedError, UnavailableError
     from pai_formats.problems import PaiError, Problem
 
+VERSION = "0.1.0"
+
 __all__ = [
     "Client",
+    "FileEntry",
+    "Files",
     "JobStatus",
     "JobSummary",
     "PaiError",
@@ -24,7 +29,7 @@ __all__ = [
     "connect",
 ]
 
-_MODULES = ("pai_client.client", "pai_client.logins", "pai_client.records", "pai_client.transport")
+_MODULES = [f"{__name__}.{name}" for name in ("client", "files", "logins", "records", "transport")]
 
 
 def __getattr__(name: str) -> object:

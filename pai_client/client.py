@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import quote
 
 from pai_client import following, records
+from pai_client.accounts import Accounts
 from pai_client.addresses import server_url
+from pai_client.files import Files
 from pai_client.patience import Patience
 from pai_client.records import JobStatus, JobSummary, Submission, TaskStatus, Usage
 from pai_client.transport import RefusedError, Transport, problem_from_json
@@ -34,6 +36,7 @@ class Client:
         self._transport = Transport(self.url, trust)
         self._transport.use_token(token)
         self._user: str | None = None
+        self.files = Files(self._transport)
 
     def __enter__(self) -> Self:
         return self
@@ -178,6 +181,10 @@ class Client:
         from pai_client.entering import Entrance
 
         return Entrance(self._transport, self._path(job), role, index)
+
+    def accounts(self) -> Accounts:
+        """For the `pai` command. It is no part of the SDK, and may change."""
+        return Accounts(self._transport)
 
     def registry_account(self) -> "RegistryAccount":
         """For the `pai` command. It is no part of the SDK, and may change."""

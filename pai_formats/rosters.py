@@ -29,13 +29,15 @@ _HEADINGS = {
 }
 # Excel saves TRUE and FALSE in its own language.
 _YES = "yes y x 1 true wahr vrai verdadero verdadeiro vero waar sant sann sand tosi prawda pravda"
-_YES += " igaz doğru истина"  # noqa: RUF001
+_YES += " igaz doğru истина"
 _NO = "no n - 0 false falsch faux falso onwaar falskt usann falsk epätosi fałsz nepravda hamis"
 _NO += " yanliş ложь"
 _BOOLEANS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(["", *_NO.split()], False)
 
 # With the no-break space of the code pages, which is not decoded.
-_PADDING = re.compile(r"\A[\s\u200b\ufeff\udca0]+|(?<![\s\u200b\ufeff\udca0])[\s\u200b\ufeff\udca0]+\Z")
+_PADDING = re.compile(
+    r"\A[\s\u200b\ufeff\udca0]+|(?<![\s\u200b\ufeff\udca0])[\s\u200b\ufeff\udca0]+\Z"
+)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _MANGLED = re.compile(r"\d([.,]\d+)?E[+-]\d+|\d+[.,]0+|#N/A|#[^\Wa-z]+[?!]|#{3,}")
 

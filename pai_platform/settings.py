@@ -116,6 +116,15 @@ class Storage(Section):
     copies_claim: str = "pai-local-copies"
 
 
+class Bucket(Section):
+    endpoint: str
+    name: str
+    prefix: str = ""
+    region: str = "us-east-1"
+    access_key: str
+    secret_key: SecretStr
+
+
 class Settings(Section):
     cluster_id: str = "pai"
 
@@ -145,6 +154,8 @@ class Settings(Section):
     """Where job pods, the portal and the self-test reach the REST server."""
 
     artifact_folder: Path = Path("/var/lib/pai")
+    artifact_bucket: Bucket | None = None
+    """Where artifacts move from that folder, once they are complete."""
     storage: Storage = Storage()
     namespace: str = "pai"
     job_namespace: str = "pai-jobs"

@@ -10,6 +10,7 @@ import click
 
 from pai_client.cli import job_entering, options, reports, submitting, watching
 from pai_client.cli.output import confirm, print_warning
+from pai_client.cli.reports import counted
 from pai_client.client import Client
 from pai_client.records import State, Submission
 from pai_client.transport import RefusedError
@@ -45,7 +46,7 @@ def validate(file: Path, as_json: bool) -> None:
     if as_json:
         click.echo(parsed.job.model_dump_json(indent=2))
         return
-    tasks, gpus = _count(parsed.job.task_count, "task"), _count(parsed.job.gpu_count, "GPU")
+    tasks, gpus = counted(parsed.job.task_count, "task"), counted(parsed.job.gpu_count, "GPU")
     click.echo(f"{file} is valid: job {parsed.job.name}, with {tasks} and {gpus}.")
 
 
@@ -170,11 +171,11 @@ def stop(names: tuple[str, ...]) -> None:
 @job.command()
 @_several_jobs
 @options.master
-@click.option("-y", "--yes", "assume_yes", is_flag=True, help="Ask no question.")
+@options.assume_yes
 def delete(names: tuple[str, ...], assume_yes: bool) -> None:
     """Erase jobs that have ended, with their logs."""
     client = options.open_client()
-    confirm(f"Erase {_count(len(names), 'job')}, with logs?", assume_yes)
+    confirm(f"Erase {counted(len(names), 'job')}, with logs?", assume_yes)
     _for_each(names, client.delete, "Deleted")
 
 
@@ -220,7 +221,3 @@ def _for_each(names: Iterable[str], action: Callable[[str], None], done: str) ->
             click.echo(f"{done} {name}.")
     if problems:
         raise PaiError(*dict.fromkeys(problems))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -2,6 +2,7 @@
 
 import click
 
+from pai_client import VERSION
 from pai_client.cli import options
 from pai_client.cli.root import LazyGroup, run_command
 
@@ -14,14 +15,18 @@ COMMANDS = {
     "shell": "Start a job, and open a shell in it.",
     "ssh": "Let ssh, scp, rsync and VS Code reach your tasks.",
     "job": "Submit, watch, stop and delete jobs.",
+    "fs": "List, upload, download and remove files in your home and data sets.",
     "image": "Put your own images into the cluster's registry.",
     "usage": "Show GPU-hours by user, team or pool.",
+    "user": "Add, import, disable and remove users, and change passwords.",
+    "group": "Add and remove groups and their members.",
+    "virtual-cluster": "Add and remove virtual clusters: the teams that share the machines.",
 }
 
 
 @click.group(cls=LazyGroup, package="pai_client.cli", summaries=COMMANDS)
 @options.master
-@click.version_option(package_name="paictl")
+@click.version_option(VERSION)
 def pai() -> None:
     """Run and watch jobs on a paictl cluster."""
 

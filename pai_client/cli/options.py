@@ -23,6 +23,7 @@ master = click.option(
     help="The server. Default: $PAI_MASTER, or else that of the last login.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+assume_yes = click.option("-y", "--yes", "assume_yes", is_flag=True, help="Ask no question.")
 
 
 def chosen_master() -> str | None:

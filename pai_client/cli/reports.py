@@ -26,6 +26,10 @@ def show_library_warnings() -> None:
     logging.getLogger("pai_client").handlers = [handler]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=_jsonable))
 

@@ -12,6 +12,7 @@ COMMANDS = {
     "cluster": "Put Kubernetes on the machines, look at it, take it off.",
     "service": "Start, stop and inspect the platform's services.",
     "image": "Build images, and get them to the cluster.",
+    "admin": "Get back into the admin's account.",
     "config": "Generate and check a configuration folder.",
     "check": "The same as `config check`.",
     "bundle": "Fetch everything that the machines need.",

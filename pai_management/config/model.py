@@ -177,6 +177,13 @@ class StorageSettings:
 
 
 @dataclass(frozen=True)
+class ArtifactSettings:
+    store: str = "master"
+    bucket: Mapping[str, object] | None = field(default=None, repr=False)
+    """Of an outside S3, as the platform's settings have it, with the secret key."""
+
+
+@dataclass(frozen=True)
 class ServiceSettings:
     cluster_id: str = "pai"
     data_path: str = "/datastorage"
@@ -187,6 +194,7 @@ class ServiceSettings:
     tls: TlsSettings | None = None
     typed_secrets: TypedSecrets = TypedSecrets()
     storage: StorageSettings = field(default_factory=StorageSettings)
+    artifacts: ArtifactSettings = ArtifactSettings()
     registry: RegistrySettings = RegistrySettings()
     cuda_versions: tuple[str, ...] = ()
     """For which there are variants of the job images."""

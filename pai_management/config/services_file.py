@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pai_formats.documents import Document
 from pai_management.config.addresses import Host, Url
+from pai_management.config.artifact_keys import ArtifactsKeys, artifact_settings
 from pai_management.config.findings import Findings
 from pai_management.config.image_keys import ImagesKeys, RegistryKeys
 from pai_management.config.logins import local_path
@@ -158,6 +159,7 @@ class ServicesFile(Keys):
     images: ImagesKeys = Field(default_factory=ImagesKeys)
     storage: StorageKeys = Field(default_factory=StorageKeys)
     storages: dict[Label, NamedStorageKeys] = Field(default_factory=dict)
+    artifacts: ArtifactsKeys = Field(default_factory=ArtifactsKeys)
     end_to_end_test: EndToEndTestKeys = Field(default_factory=EndToEndTestKeys)
     job_firewall: JobFirewallKeys = Field(default_factory=JobFirewallKeys)
     virtual_clusters: dict[Label, VirtualClusterKeys] = Field(default_factory=dict)
@@ -197,6 +199,7 @@ def service_settings(
         storage=storage_settings(
             file.storage, file.storages, file.cluster.data_path, machines, document, findings
         ),
+        artifacts=artifact_settings(file.artifacts, file.storage, document, findings),
         typed_secrets=TypedSecrets(
             admin_password=rest.default_pai_admin_password,
             admin_password_origin=document.where(["rest-server", "default-pai-admin-password"]),

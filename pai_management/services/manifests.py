@@ -44,6 +44,7 @@ def render_service(
         "data_folder": service.data_folder(config),
         "data_path": config.services.data_path,
         "storage": config.services.storage,
+        "artifacts": config.services.artifacts,
         "storage_run": machine_paths.STORAGE_RUN,
         "job_runtime": machine_paths.JOB_RUNTIME,
         "images": {name: images[name] for name in service.declared.images},

@@ -10,7 +10,13 @@ from sqlalchemy.orm import Session
 
 from pai_platform.accounts import passwords
 from pai_platform.accounts.model import ADMIN_GROUP, User
-from pai_platform.accounts.rows import check_virtual_clusters, group_row, require_enabled, set_password, user_row
+from pai_platform.accounts.rows import (
+    check_virtual_clusters,
+    group_row,
+    require_enabled,
+    set_password,
+    user_row,
+)
 from pai_platform.errors import (
     ConflictUserError,
     ForbiddenUserError,

@@ -52,7 +52,9 @@ def with_added(session: Session, settings: Settings) -> Settings:
     return settings.model_copy(update={"virtual_clusters": configured | added | configured})
 
 
-def put(database: Database, settings: Settings, name: str, changes: Changes, *, create: bool) -> None:
+def put(
+    database: Database, settings: Settings, name: str, changes: Changes, *, create: bool
+) -> None:
     """With `create`, one that is not there is added, along with the group that opens it."""
     _refuse_configured(settings, name)
     with database.transaction() as session:

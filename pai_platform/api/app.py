@@ -27,10 +27,10 @@ from pai_platform.api.routes import (
     users,
     users_v1,
 )
+from pai_platform.jobs.archiving import open_artifacts
 from pai_platform.jobs.entering.pods import Pods
 from pai_platform.settings import Settings
 from pai_platform.store import Database
-from pai_platform.store.artifacts import FolderStore
 
 ROUTERS: list[tuple[str, APIRouter]] = [
     ("", about.router),
@@ -86,7 +86,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     settings.artifact_folder.mkdir(parents=True, exist_ok=True)
     app.state.settings = settings
     app.state.database = database
-    app.state.artifacts = FolderStore(settings.artifact_folder)
+    app.state.artifacts = open_artifacts(settings)
     app.state.pods = Pods(settings.job_namespace)
     app.state.limiter = RateLimiter(settings.rate_limits)
 

@@ -3,6 +3,7 @@
 from pai_formats.problems import PaiError, Problem
 from pai_platform import accounts
 from pai_platform.api.app import create_app
+from pai_platform.jobs.archiving import start_archiving
 from pai_platform.serving import WebServer
 from pai_platform.settings import Settings
 from pai_platform.storage.keeper import Keeper
@@ -19,6 +20,7 @@ def main(settings: Settings) -> None:
     database.migrate()
     accounts.seeding.seed(database, settings)
     Keeper(database, settings).start()
+    start_archiving(database, settings)
     server.run(settings.api_port, service="rest-server")
 
 

@@ -12,12 +12,12 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from pai_platform.portal import assets, backend
 from pai_platform.portal.failures import PageError
-from pai_platform.portal.pages import job, job_list, login, openpai, submit
+from pai_platform.portal.pages import install, job, job_list, login, openpai, submit
 from pai_platform.portal.protection import Protection
 from pai_platform.portal.visit import Visit
 from pai_platform.settings import Settings
 
-ROUTERS = (assets.router, login.router, job_list.router, job.router, submit.router, openpai.router)
+ROUTERS = [part.router for part in (assets, login, job_list, job, submit, install, openpai)]
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,6 +21,10 @@ class Artifact:
 
 class ArtifactStore(Protocol):
     """Keys are relative paths, such as `logs/JOB/0/0.0`."""
+
+    @property
+    def local(self) -> "FolderStore":
+        """The part that lies on the master, where a log stays for as long as it may grow."""
 
     def put(self, key: str, content: BinaryIO) -> None:
         """Readers see the old content or all of the new."""
@@ -39,6 +45,13 @@ class ArtifactStore(Protocol):
 class FolderStore:
     def __init__(self, root: Path) -> None:
         self._root = root
+
+    @property
+    def local(self) -> "FolderStore":
+        return self
+
+    def open(self, key: str) -> BinaryIO:
+        return self._path(key).open("rb")
 
     def put(self, key: str, content: BinaryIO) -> None:
         path = self._writable(key)
@@ -72,10 +85,10 @@ class FolderStore:
 
     def under(self, prefix: str) -> Iterator[Artifact]:
         for path in self._path(prefix).rglob("*"):
-            if path.is_file():
-                status = path.stat()
-                modified_at = datetime.fromtimestamp(status.st_mtime, UTC)
-                yield Artifact(str(path.relative_to(self._root)), status.st_size, modified_at)
+            with suppress(FileNotFoundError):
+                if stat.S_ISREG((status := path.stat()).st_mode):
+                    modified_at = datetime.fromtimestamp(status.st_mtime, UTC)
+                    yield Artifact(str(path.relative_to(self._root)), status.st_size, modified_at)
 
     def delete(self, prefix: str) -> None:
         path = self._path(prefix)

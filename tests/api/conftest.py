@@ -12,9 +12,11 @@ from tests.support.postgres import database_url  # noqa: F401
 @pytest.fixture
 def start_api(database_url, tmp_path):  # noqa: F811
     """Starts a server with changed settings."""
+    (tmp_path / "mount/pai").mkdir(parents=True)
+    storage = {"storage": {"mount": str(tmp_path / "mount")}}
     with ExitStack() as servers:
         yield lambda **changes: servers.enter_context(
-            serving(plain_settings(database_url, tmp_path, **changes))
+            serving(plain_settings(database_url, tmp_path, **storage | changes))
         )
 
 

@@ -48,6 +48,7 @@ def empty_archive():
 ARCHIVE = empty_archive()
 SUBMIT = Rule(LOGGED_IN, v2_job("new"))
 STOP = Rule(OWNER, {"value": "STOP"})
+NEEDS_A_PATH = Rule(LOGGED_IN, answer="InvalidParametersError")
 OWN_ACCOUNT = {"username": "owner", "password": "another one"}
 
 RULES = {
@@ -71,6 +72,9 @@ RULES = {
     "users.join_group": Rule(ADMIN, {"groupname": "admingroup"}),
     "users.leave_group": Rule(ADMIN, {"groupname": "lab"}),
     "users.set_groups": Rule(ADMIN, {"grouplist": ["admingroup"]}),
+    "enrolment.import_users": Rule(ADMIN, {"users": [{"username": "new", "password": PASSWORD}]}),
+    "enrolment.set_status": Rule(ADMIN, {"disabled": True}),
+    "enrolment.foresee_removal": Rule(ADMIN),
     "users_v1.list_users": Rule(ADMIN),
     "users_v1.put_user": Rule(OWNER_IN_PERSON, {**OWN_ACCOUNT, "modify": True}),
     "users_v1.remove_user": Rule(ADMIN, {"username": "owner"}),
@@ -83,13 +87,25 @@ RULES = {
     "groups.list_members": Rule(ADMIN),
     "cluster.list_virtual_clusters": read(LOGGED_IN),
     "cluster.read_virtual_cluster": read(LOGGED_IN),
-    "cluster.change_virtual_cluster": Rule(ADMIN, answer="ReadOnlyVcError"),
+    "added_clusters.put_virtual_cluster": Rule(ADMIN, {"vcCapacity": 10}),
+    "added_clusters.set_status": Rule(ADMIN, {"vcStatus": "stopped"}),
+    "added_clusters.remove_virtual_cluster": Rule(ADMIN),
     "cluster.list_sku_types": Rule(LOGGED_IN),
     "cluster.list_sku_types_of_virtual_cluster": Rule(LOGGED_IN),
     "storages.list_storages": Rule(LOGGED_IN),
     "storages.read_storage": Rule(LOGGED_IN, answer="NoStorageError"),
     "storages.read_quota": Rule(OWNER),
     "storages.set_quota": Rule(ADMIN, {"quotaBytes": 1000}),
+    "files.list_files": Rule(LOGGED_IN),
+    "files.read_status": Rule(LOGGED_IN),
+    "files.read_digest": NEEDS_A_PATH,
+    "files.read_content": NEEDS_A_PATH,
+    "files.write_content": NEEDS_A_PATH,
+    "files.make_folder": NEEDS_A_PATH,
+    "files.remove_file": NEEDS_A_PATH,
+    "files.read_upload": NEEDS_A_PATH,
+    "files.extend_upload": NEEDS_A_PATH,
+    "files.finish_upload": NEEDS_A_PATH,
     "code.has_code": Rule(LOGGED_IN),
     "code.upload_code": Rule(LOGGED_IN, ARCHIVE),
     "registry.read_account": Rule(LOGGED_IN),
@@ -138,13 +154,14 @@ class World:
             self.clients[f"{name}'s script"] = api.with_token(token)
             person.put(f"/api/v2/code/{sha256}", content=ARCHIVE).raise_for_status()
         self.clients["admin"].post("/api/v2/groups", json={"groupname": "lab"})
+        self.clients["admin"].put("/api/v2/virtual-clusters/course", json={})
         self.clients["owner"].post("/api/v2/jobs", json=v2_job("private-work"))
         self.clients["owner"].put("/api/v2/jobs/private-work/tag", json={"value": "old"})
         StoredJob(api, "owner", "private-work").start().end()
         self.clients["owner"].post("/api/v2/jobs", json=v2_job("running"))
         key = self.clients["owner"].get("/api/v2/jobs/running").json()["debugId"]
         self.clients["owner's task"] = api.with_token(task_token(api.settings, key, 0))
-        self.names = {"user": "owner", "username": "owner", "group": "lab", "vc": "default"}
+        self.names = {"user": "owner", "username": "owner", "group": "lab", "vc": "course"}
         self.names |= {"token": token, "sha256": sha256, "storage": "none", "role": "worker"}
         self.names |= {"attempt": 0, "index": 0, "retry": 0}
         self.rows = self.dump()

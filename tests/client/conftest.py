@@ -20,10 +20,16 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def settings_values(database_url, tmp_path):  # noqa: F811
-    return plain_settings(
-        database_url, tmp_path, rate_limits=NO_RATE_LIMITS, self_test_password="its own password"
-    )
+def shared_files(tmp_path):
+    """The top folder of the homes and data sets."""
+    (tmp_path / "mount/pai").mkdir(parents=True)
+    return tmp_path / "mount/pai"
+
+
+@pytest.fixture
+def settings_values(database_url, tmp_path, shared_files):  # noqa: F811
+    own = {"self_test_password": "its own password", "storage": {"mount": str(shared_files.parent)}}
+    return plain_settings(database_url, tmp_path, rate_limits=NO_RATE_LIMITS, **own)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from pai_platform.errors import ForbiddenUserError
 
 router = new_router("users")
 
-Names = Annotated[list[str], Field(max_length=100)]
+Names = Annotated[tuple[str, ...], Field(max_length=100)]
 
 
 class ListedUser(Wire):
@@ -22,8 +22,8 @@ class ListedUser(Wire):
     password: str
     email: str = ""
     admin: bool = False
-    grouplist: Names = []
-    virtual_cluster: Names = []
+    grouplist: Names = ()
+    virtual_cluster: Names = ()
 
 
 class Import(Wire):

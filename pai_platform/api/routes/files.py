@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, BinaryIO
 
 from fastapi import Depends, Query, Request
@@ -101,7 +102,10 @@ def make_folder(files: FilesDep, path: str) -> Done:
 def read_content(files: FilesDep, path: str, offset: Count = 0) -> StreamingResponse:
     file = files.open(path)
     file.seek(min(offset, file.seek(0, io.SEEK_END)))
-    return StreamingResponse(_blocks(file), media_type="application/octet-stream")
+    blocks = _blocks(file)
+    # Once the answer has begun, a failure can only cut it off. The client's next try learns why.
+    first = next(blocks, b"")
+    return StreamingResponse(chain([first], blocks), media_type="application/octet-stream")
 
 
 @router.put("/content", status_code=201, openapi_extra=BYTES_IN)

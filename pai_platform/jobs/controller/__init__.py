@@ -8,11 +8,11 @@ import logging
 import tempfile
 from pathlib import Path
 
+from pai_platform.jobs.archiving import open_artifacts
 from pai_platform.jobs.controller.kubernetes import Kubernetes
 from pai_platform.jobs.controller.leader import lead
 from pai_platform.settings import Settings
 from pai_platform.store import UNREACHABLE, Database
-from pai_platform.store.artifacts import FolderStore
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 def main(settings: Settings) -> None:
     kubernetes = Kubernetes.from_service_account(settings.job_namespace)
     database = Database(settings.database_url.get_secret_value())
-    artifacts = FolderStore(settings.artifact_folder)
+    artifacts = open_artifacts(settings)
     ready = Path(tempfile.gettempdir(), "ready")  # For the readiness probe.
     while True:
         try:

@@ -34,7 +34,7 @@ class Admission:
 
     def __init__(self, settings: Settings) -> None:
         self.past_gpu_hours: Mapping[tuple[str, str], float] = {}
-        self.settings = settings
+        self._settings = settings
         self._waiting: dict[str, _Waiting] = {}
         self._running: dict[str, _Running] = {}
         self._gangs_of: dict[str, list[str]] = {}
@@ -84,7 +84,7 @@ class Admission:
         if not ready:
             return set()
         snapshot = replace(
-            policy.idle_snapshot(self.settings, nodes),
+            policy.idle_snapshot(self._settings, nodes),
             waiting=ready,
             running=tuple(entry.gang for entry in self._running.values()),
             past_gpu_hours=self.past_gpu_hours,
@@ -104,6 +104,10 @@ class Admission:
             )
             changed.add(victim.job.key)
         return changed
+
+    def adopt(self, settings: Settings) -> None:
+        """Admins add and change virtual clusters while the controller runs."""
+        self._settings = settings
 
     def explain(self, *, all_places: bool) -> None:
         """Tells the queued jobs why they wait. Every start moves them all, so places may lag."""
@@ -150,9 +154,9 @@ class Admission:
     def _gang(self, job: ActiveJob, rank: int, preempted_ranks: Set[int]) -> Gang:
         if job.spec.gang:
             roles = [(role, role.tasks) for role in job.spec.roles]
-            return policy.gang(job.key, job.row, job.spec, self.settings, roles)
+            return policy.gang(job.key, job.row, job.spec, self._settings, roles)
         roles = [(job.tasks[rank].role, 1)]
-        gang = policy.gang(_gang_id(job, rank), job.row, job.spec, self.settings, roles)
+        gang = policy.gang(_gang_id(job, rank), job.row, job.spec, self._settings, roles)
         return replace(gang, was_preempted=True) if rank in preempted_ranks else gang
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Set
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -10,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from pai_platform.accounts.virtual_clusters import with_added
+from pai_platform.errors import UnavailableError
 from pai_platform.jobs.code import discard_unused_code
 from pai_platform.jobs.controller.active_job import ActiveJob
 from pai_platform.jobs.controller.admission import Admission
@@ -67,7 +69,7 @@ class Controller:
         if read_jobs or sweep:
             keys |= self._read_jobs()
             # After the jobs, so that the virtual cluster of each is known.
-            self._admission.settings = with_added(self._session, self._world.settings)
+            self._admission.adopt(with_added(self._session, self._world.settings))
         if sweep:
             keys |= self._supervisors.keys() | self._cluster.tasks.keys()
             self._storage.refresh()
@@ -177,5 +179,6 @@ class Controller:
                 self._delete_secrets({name: labels[name] for name in (JOB_LABEL, ATTEMPT_LABEL)})
         self._errands.forget(_CHORES)
         self._admission.past_gpu_hours = decayed_gpu_hours(self._session, now)
-        discard_unused_code(self._session, self._world.artifacts, now)
+        with suppress(UnavailableError):  # A bucket that is away can wait until the next time.
+            discard_unused_code(self._session, self._world.artifacts, now)
         self._chores_due = now + CHORES_EVERY

@@ -160,7 +160,7 @@ class Supervisor:
     def _ship_log(self, run: RunRow, pod: str) -> None:
         job, world = self._job, self._world
         key = log_key(job.key, job.attempt.number, run.rank, run.retry)
-        log = StoredLog(world.artifacts, key, world.settings.log_limit_bytes)
+        log = StoredLog(world.artifacts.local, key, world.settings.log_limit_bytes)
         on_done = partial(world.look_again, job.key)
         self._shippers[pod] = LogShipper(world.kubernetes, pod, log, on_done)
 
