@@ -24,7 +24,7 @@ _JUPYTER_OPTIONS = (
     "--FileContentsManager.delete_to_trash=False",  # A trash folder would fill the quota unseen.
     "--NotebookNotary.db_file=:memory:",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    "--LabApp.extension_manager=readonly --LabApp.news_url=",
+    "--LabApp.extension_manager=readonly",
 )
 _AWAIT_SERVER = f"""
 [ "$PAI_INTERACTIVE" = "$0" ] || exit 3

@@ -20,9 +20,9 @@ from pai_formats.jobs.storages import mounts_of
 from pai_formats.jobs.v2_schema import PLUGINS
 
 _INSTEAD_OF_PLUGIN = {
-    "ssh": "Tasks get no SSH server. If they must reach each other by SSH, start one in them.",
+    "ssh": "`pai ssh` reaches any task. If tasks must reach each other by SSH, start sshd in them.",
     "git": "Run `git clone` in the commands, or upload the code with `pai job submit --code DIR`.",
-    "tensorboard": "Start TensorBoard in the commands.",
+    "tensorboard": "Write the logs to $PAI_HOME, and run `pai tensorboard FOLDER`.",
     "teamwise_storage": "List the storages under `extras.storages`.",
 }
 

@@ -102,4 +102,4 @@ def remove_tag(name: ChangeableJob, body: Tag, database: DatabaseDep) -> Done:
 @router.get("/{job}/ssh", include_in_schema=False)
 def read_ssh_info(name: ReadableJob, database: DatabaseDep) -> None:
     jobs.job_summary(database, name.user, name.name)
-    raise NoJobSshInfoError(f"Job {name} has no SSH server: its ports are open only to its tasks.")
+    raise NoJobSshInfoError(f"Job {name} has no SSH port. Its owner reaches it with `pai ssh`.")

@@ -86,6 +86,8 @@ class IdleWatch:
             return earlier.at
         action = partial(probe, self._kubernetes, pod)
         errand = self._errands.ensure(self._job.key, ("idle", pod), lambda: action, slow=True)
+        if errand.error:
+            self._used_at = now
         if errand.is_under_way or not isinstance(errand.result, bytes):
             return earlier.at if earlier else None
         self._errands.discard(self._job.key, ("idle", pod))
