@@ -31,6 +31,7 @@ class ScriptedPod:
         self.node = spec["nodeName"] = pin["nodeSelectorTerms"][0]["matchFields"][0]["values"][0]
         self.variables = {v["name"]: v.get("value") for v in spec["containers"][0]["env"]}
         self.files, self.output = {}, b""
+        self.last_event = ""
         self.waits("ContainerCreating")
 
     @property
@@ -96,6 +97,9 @@ class ScriptedKubernetes:
 
     def last_warning(self, pod):
         return ""
+
+    def last_event(self, pod):
+        return self.pods[pod].last_event if pod in self.pods else ""
 
     def pod_log(self, pod, **options):
         if pod not in self.pods:

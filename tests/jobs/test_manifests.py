@@ -77,7 +77,8 @@ def test_a_registry_login_is_a_pull_secret_that_the_task_cannot_read():
     login = {"username": "ada", "password": "s3cret", "registryuri": "registry.test"}
     image = {"name": "image", "type": "dockerimage", "uri": "registry.test/own", "auth": login}
     pod, mounted, pull = objects(prerequisites=[image])
-    assert pod["spec"]["imagePullSecrets"] == [{"name": pull["metadata"]["name"]}]
+    logins = [secret["name"] for secret in pod["spec"]["imagePullSecrets"]]
+    assert logins == [pull["metadata"]["name"], "pai-registry-logins"]
     auths = json.loads(b64decode(pull["data"][".dockerconfigjson"]))["auths"]
     assert auths == {"registry.test": {"username": "ada", "password": "s3cret"}}
     assert "s3cret" not in str([pod, *map(b64decode, mounted["data"].values())])

@@ -27,9 +27,10 @@ def rendered_services(folder, *arguments):
         "-n pylon,webportal",
         "--service-name pylon --service-name=webportal",
         "--service-list pylon webportal",
-        "-k cluster-configuration postgresql rest-server end-to-end-test job-firewall",
+        "-k cluster-configuration postgresql rest-server end-to-end-test job-firewall"
+        " registry storage",
         "-n all --skip-service-list cluster-configuration postgresql,rest-server end-to-end-test"
-        " -k job-firewall",
+        " -k job-firewall registry storage",
     ],
 )
 def test_every_spelling_of_a_list_of_services(tmp_path, names):
