@@ -154,3 +154,18 @@ def test_files_outlive_a_crash_of_everything(engine, ada, home):
     mount = engine.mount_on("three")
     assert (mount / "pai/homes" / home.name / "thesis").read_bytes() == CONTENT
     assert (mount / "pai/datasets/ada/notes").read_bytes() == b"few"
+
+
+@pytest.mark.long
+def test_with_three_machines_writes_go_on_and_lost_copies_are_made_again(tmp_path):
+    with running_engine(tmp_path, "storage: {disks: {small: /mnt/disk}}") as engine:
+        files = [engine.mount_on("one") / f"pai/{number}" for number in range(8)]
+        for file in files[:4]:
+            file.write_bytes(CONTENT)
+        engine.kill("storage-disks-three", "three")
+        for file in files[4:]:
+            file.write_bytes(CONTENT)
+        assert "error" not in engine.maintain().lower()
+        engine.kill("storage-disks-one")
+        for file in files:
+            assert (engine.mount_on("two") / "pai" / file.name).read_bytes() == CONTENT

@@ -8,6 +8,7 @@ import secrets
 import shlex
 import signal
 import subprocess
+import tomllib
 from base64 import b64decode
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,12 +40,12 @@ def three_machines(folder, sections=None):
 
 
 class Engine:
-    def __init__(self, folder):
+    def __init__(self, folder, sections=None):
         self._folder, self._running = folder, {}
         self._network = f"127.{1 + secrets.randbelow(250)}.{secrets.randbelow(256)}."
         self._root = unpack(real_bundle().images["storage"].layers, folder / "image")
         (self._root / "etc/hosts").write_text("127.0.0.1 localhost\n")
-        self.config = three_machines(folder)
+        self.config = three_machines(folder, sections)
         self._manifests = rendered(self.config, "storage")
         self.master = f"{self._network}1"
         self.workers = {"two": f"{self._network}2", "three": f"{self._network}3"}
@@ -73,6 +74,16 @@ class Engine:
 
         eventually(is_ready)
         return root / STORAGE_RUN.lstrip("/") / "mount"
+
+    def maintain(self):
+        """Runs at once what the master runs every ten minutes."""
+        (process, _) = self._running["storage-index", "one"]
+        root = Path(f"/proc/{process.pid}/root")
+        settings = tomllib.loads((root / "etc/seaweedfs/master.toml").read_text())
+        shell = ["chroot", root, "/usr/local/bin/weed", "shell", f"-master={self.master}:4333"]
+        script = settings["master"]["maintenance"]["scripts"]
+        done = subprocess.run(shell, input=script, text=True, capture_output=True, check=True)
+        return done.stdout + done.stderr
 
     def close(self):
         for workload, machine in list(self._running):
@@ -122,13 +133,13 @@ class Engine:
 
 
 @contextmanager
-def running_engine(folder):
-    """A master and two storage machines. The master and the machine `two` have the mount."""
-    engine = Engine(folder)
+def running_engine(folder, sections=None):
+    """By default `two` and `three` have the disks. `one`, the master, and `two` have the mount."""
+    engine = Engine(folder, sections)
     try:
         engine.start("storage-index")
-        for machine in engine.workers:
-            engine.start(f"storage-disks-{machine}", machine)
+        for machine in engine.config.services.storage.folders:
+            engine.start(f"storage-disks-{machine.hostname}", machine.hostname)
         for machine in ("one", "two"):
             engine.start("storage-mount", machine)
         engine.mount_on("one")
