@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from pai_formats.documents import Document, nearest
 from pai_management.config.findings import Findings
-from pai_management.config.model import Machine, Source, StorageSettings
+from pai_management.config.model import Machine, ServiceSettings, Source, StorageSettings
 from pai_management.config.values import DataFolder, Keys, Label, OneOrMore, Size, Switch, Word
 
 _EXPORT = re.compile(r"([A-Za-z0-9][A-Za-z0-9.-]*):(/.*)")
@@ -93,10 +93,11 @@ def storage_settings(
 def platform_storage(
     keys: StorageKeys, named: Mapping[str, NamedStorageKeys], data_path: str
 ) -> dict[str, object]:
+    is_usual_path = data_path == ServiceSettings().data_path
     return {
         "is_built_in": keys.existing is None,
         "quota_bytes": keys.quota * 2**20,
-        "copies_claim": _claim("", Source(data_path)),
+        **({} if is_usual_path else {"copies_claim": _claim("", Source(data_path))}),
         "named": {
             name: {
                 "claim": _claim(name, storage.source),

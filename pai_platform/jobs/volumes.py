@@ -60,14 +60,14 @@ def add_local_copies(pod: Manifest, job: Job, settings: Settings, in_use: Collec
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [
             _part(SHARED_FILES, DATA_SETS, "/datasets", read_only=True),
-            {"name": "copies", "mountPath": "/copies"},
+            _part("copies", "copies", "/copies"),
         ],
     }
     _add_claim(pod, "copies", settings.storage.copies_claim)
     pod["spec"]["initContainers"] = [copier]
     pod["metadata"]["annotations"][COPIES_ANNOTATION] = " ".join(wanted.values())
     _task(pod)["volumeMounts"] += [
-        _part("copies", folder, f"{_LOCAL_COPIES_IN_TASK}/{name}", read_only=True)
+        _part("copies", f"copies/{folder}", f"{_LOCAL_COPIES_IN_TASK}/{name}", read_only=True)
         for name, folder in wanted.items()
     ]
 

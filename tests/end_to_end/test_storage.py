@@ -2,7 +2,13 @@
 
 import pytest
 import yaml
+
+from pai_management import lab as library
+from pai_management.machine_paths import STORAGE_RUN
+from pai_management.progress import Progress
+from tests.support.admin import eventually
 from tests.support.job_texts import role
+from tests.support.lab import run_on
 from tests.support.lab_jobs import (  # noqa: F401
     WAIT_FOR_GO,
     _logged_in,
@@ -11,12 +17,6 @@ from tests.support.lab_jobs import (  # noqa: F401
     researchers,
     say_go,
 )
-
-from pai_management import lab as library
-from pai_management.machine_paths import STORAGE_RUN
-from pai_management.progress import Progress
-from tests.support.admin import eventually
-from tests.support.lab import run_on
 from tests.support.services import copy_of, states
 
 pytestmark = pytest.mark.lab

@@ -65,14 +65,16 @@ def test_an_existing_file_system_takes_the_engines_place(tmp_path, source, volum
     assert {"name": "existing", **volume} in found["storage-mount"]["volumes"]
 
 
-def test_every_claim_that_the_platform_names_exists(tmp_path):
-    config = three_machines(tmp_path, "storages: {Archive: {nfs: 'files:/old', read-only: yes}}")
+@pytest.mark.parametrize("data_path", ["/datastorage", "/srv/pai"])
+def test_every_claim_that_the_platform_names_exists(tmp_path, data_path):
+    named = "storages: {Archive: {nfs: 'files:/old', read-only: yes}}"
+    config = three_machines(tmp_path, f"{named}\ncluster: {{data-path: {data_path}}}")
     text = secret_files(rendered(config, "rest-server"), "rest-server-settings")["settings.json"]
     storage = Settings.model_validate_json(text).storage
     objects = rendered(config, "cluster-configuration")
     volumes = {m["metadata"]["name"]: m["spec"] for m in objects if m["kind"] == "PersistentVolume"}
     assert volumes[storage.named["Archive"].claim]["nfs"] == {"server": "files", "path": "/old"}
-    assert volumes[storage.copies_claim]["hostPath"]["path"] == "/datastorage/storage/copies"
+    assert volumes[storage.copies_claim]["hostPath"]["path"] == f"{data_path}/storage"
     assert volumes["pai-shared-files"]["hostPath"]["path"] == f"{storage.mount}/pai"
     assert str(storage.mount.parent) == STORAGE_RUN
 
