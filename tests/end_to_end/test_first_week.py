@@ -57,9 +57,10 @@ def test_the_first_week(admin, lab, group, tmp_path):
     first.pai("fs", "put", "noise", f"/datasets/{first.user}/")
     first.pai("fs", "put", "notes.txt", note)
 
+    first.variables["BROWSER"] = "echo"
     with first.terminal(PAI, "notebook", "--name", "thesis", "--memory", "1G") as terminal:
         link = terminal.shows(r"(http://\S+)\r")[1]
-        edit_in_jupyter(admin, link)
+        edit_in_jupyter(admin, link, opened=terminal.shows(r"(file://\S+)\r")[1])
         eventually(lambda: first.pai("fs", "cat", note).out == NOTE)
         stranger_is_kept_out(admin, second, first.user, note)
 
@@ -82,8 +83,12 @@ def test_the_first_week(admin, lab, group, tmp_path):
         assert again.out == read.out
         assert first.pai("fs", "cat", data).stdout == DATA
 
+    with cordoned(admin, machine_of(first, "thesis")):
+        assert first.pai("run", "--no-upload", *SMALL, "--", "cat", note).out == NOTE
+    eventually(lambda: first.pai("fs", "put", "noise", "copy", check=False).returncode == 0)
 
-def edit_in_jupyter(admin, link):
+
+def edit_in_jupyter(admin, link, opened):
     """In a browser that is signed in to the portal too."""
     address = admin.config.platform_master.address
     with chromium(address) as browser:
@@ -95,7 +100,7 @@ def edit_in_jupyter(admin, link):
         portals = {cookie["value"] for cookie in page.context.cookies()}
 
         assert page.request.get(without_token(link, "/api/contents")).status == 403
-        page.goto(link)
+        page.goto(opened)
         page.locator(".jp-DirListing-item", has_text="notes.txt").dblclick()
         page.locator(".jp-FileEditor .cm-content").click()
         page.keyboard.insert_text(NOTE)
@@ -148,4 +153,3 @@ def stopped(admin, machine):
             yield
         finally:
             start_machine(machine, Progress())
-    admin.paictl("service", "start")
