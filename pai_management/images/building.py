@@ -31,7 +31,7 @@ class Cookbook:
     def __init__(self, config: Configuration | None) -> None:
         self._folder = config.folder if config else None
         self._settings = config.kubernetes.bundle if config else BundleSettings()
-        self.architecture = workers_architecture(config) if config else host_architecture()
+        self.architecture = _workers_architecture(config) if config else host_architecture()
         cuda_versions = config.services.cuda_versions if config else ()
         self.for_jobs = read_job_recipes(self._folder, cuda_versions)
         self.for_platform = {
@@ -59,14 +59,14 @@ class Cookbook:
         """`update` chooses a job image's packages anew, whatever is locked."""
         if name not in self:
             raise PaiError(Problem(f"There is no recipe {name!r}.", self.suggest(name)))
-        with self.workshop(name, progress, update) as workshop:
+        with self._workshop(name, progress, update) as workshop:
             debian = DebianIndex(workshop, DEBIAN_RELEASE)
             if name in self.for_platform:
                 return image_from_recipe(workshop, debian, self.for_platform[name])
             return _job_image(workshop, debian, self.for_jobs[name])
 
     @contextmanager
-    def workshop(self, name: str, progress: Progress, update: bool = False) -> Iterator[Workshop]:
+    def _workshop(self, name: str, progress: Progress, update: bool) -> Iterator[Workshop]:
         """A job image has an entry of its own in the lock file, and starts from the bundle's."""
         locked = read_lock_file(self._folder) if self._folder else {}
         entry = f"image {name}/{self.architecture}"
@@ -85,17 +85,15 @@ def open_store() -> Store:
     return Store(cache_folder().absolute() / "bundle")
 
 
-def workers_architecture(config: Configuration) -> str:
+def _workers_architecture(config: Configuration) -> str:
     """That of most of them."""
     kinds = [machine.hardware.architecture for machine in config.machines if machine.takes_jobs]
     return max(kinds, key=kinds.count, default=config.master.hardware.architecture)
 
 
 def _job_image(workshop: Workshop, debian: DebianIndex, recipe: JobRecipe) -> Image:
-    if recipe.conda_packages and (sys.platform, host_architecture()) != (
-        "linux",
-        workshop.architecture,
-    ):
+    can_run_them = sys.platform == "linux" and host_architecture() == workshop.architecture
+    if recipe.conda_packages and not can_run_them:
         cause = f"Installing conda packages for {workshop.architecture} needs such a Linux host."
         raise PaiError(Problem(cause, "Run paictl on one of the cluster's machines.", recipe.name))
     try:

@@ -26,7 +26,7 @@ _TRIMMED = re.compile(r"share/(doc|info|man)/|.*\.js\.map$")
 
 
 def environment_layer(workshop: Workshop, recipe: JobRecipe) -> Layer:
-    packages = choose_packages(workshop, recipe)
+    packages = _choose(workshop, recipe)
 
     def entries() -> Iterator[Entry]:
         with workshop.store.scratch() as scratch:
@@ -38,7 +38,7 @@ def environment_layer(workshop: Workshop, recipe: JobRecipe) -> Layer:
     return make_layer(workshop, f"Install the conda packages of {recipe.name}", inputs, entries)
 
 
-def choose_packages(workshop: Workshop, recipe: JobRecipe) -> list[Package]:
+def _choose(workshop: Workshop, recipe: JobRecipe) -> list[Package]:
     """In the order in which they are installed."""
 
     def solve() -> list[Package]:
@@ -58,7 +58,8 @@ def choose_packages(workshop: Workshop, recipe: JobRecipe) -> list[Package]:
             for record in plan["actions"]["LINK"]
         ]
 
-    return workshop.pin("conda environment", (recipe.conda_packages, recipe.cuda), solve)
+    request = (recipe.conda_packages, recipe.cuda, _processor(recipe))
+    return workshop.pin("conda environment", request, solve)
 
 
 def _install(
@@ -92,9 +93,16 @@ def _micromamba(workshop: Workshop, recipe: JobRecipe, scratch: Path, arguments:
     if result.returncode:
         cause = f"micromamba cannot put together {', '.join(recipe.conda_packages)}."
         fix = f"Check the names and versions, and that {conda_forge_mirror()} can be reached."
-        detail = without_credentials(result.stderr.strip() or result.stdout)[-3000:]
+        detail = without_credentials(_complaints(result))[:3000]
         raise PaiError(Problem(cause, fix, str(recipe.path), detail))
     return result.stdout
+
+
+def _complaints(result: subprocess.CompletedProcess[str]) -> str:
+    try:
+        return "\n".join(entry["message"] for entry in json.loads(result.stdout)["log_history"])
+    except (ValueError, LookupError):
+        return result.stderr
 
 
 def _settings_file(scratch: Path) -> Path:
@@ -115,10 +123,15 @@ def _environment(recipe: JobRecipe, scratch: Path) -> Mapping[str, str]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("CONDA", "MAMBA"))}
     return inherited | {
         "HOME": str(scratch),
-        "CONDA_OVERRIDE_ARCHSPEC": os.uname().machine,
+        "CONDA_OVERRIDE_ARCHSPEC": _processor(recipe),
         "CONDA_OVERRIDE_CUDA": recipe.cuda or "",
         "CONDA_OVERRIDE_GLIBC": _IMAGE_GLIBC,
     }
+
+
+def _processor(recipe: JobRecipe) -> str:
+    family = os.uname().machine
+    return f"x86_64_v{recipe.x86_level}" if family == "x86_64" and recipe.x86_level > 1 else family
 
 
 def _compile(environment: Path) -> None:

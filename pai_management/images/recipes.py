@@ -26,6 +26,7 @@ class _RecipeKeys(Keys):
     debian_packages: tuple[Word, ...] = ()
     conda_packages: tuple[CondaPackage, ...] = ()
     with_cuda: dict[CondaPackage, CondaPackage] = Field(default_factory=dict)
+    x86_level: int = Field(1, ge=1, le=4)
     environment: dict[Annotated[str, Field(pattern=r"^\w+$")], Text] = Field(default_factory=dict)
 
 
@@ -41,6 +42,8 @@ class JobRecipe:
     with_cuda: Mapping[str, str] = field(default_factory=dict)
     """What takes a package's place in a CUDA variant."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    x86_level: int = 1
+    """What its packages may ask of an x86 processor. 3 includes AVX2."""
     cuda: str | None = None
 
 
@@ -74,6 +77,7 @@ def _read(name: str, paths: Mapping[str, Path], children: tuple[str, ...]) -> Jo
         (*parent.conda_packages, *keys.conda_packages),
         {**parent.with_cuda, **keys.with_cuda},
         {**parent.environment, **keys.environment},
+        max(parent.x86_level, keys.x86_level),
     )
 
 

@@ -13,7 +13,7 @@ from pai_management.config import resolve_certificate
 from pai_management.progress import Progress
 from pai_management.services.catalog import BUILT_IN
 from pai_management.services.registries import Registries
-from tests.client.conftest import home, pai  # noqa: F401
+from tests.client.helpers import Pai
 from tests.support.api_server import PASSWORD, ServerProcess, plain_settings, serving
 from tests.support.postgres import database_url  # noqa: F401
 from tests.support.services import SECRETS, make_configuration, rendered, secret_files
@@ -92,7 +92,15 @@ def master(start_master):
 
 
 @pytest.fixture
-def log_in(master, pai):  # noqa: F811
+def pai(capfd, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    for name in ("PAI_MASTER", "PAI_TOKEN", "PAI_CA_FILE"):
+        monkeypatch.delenv(name, raising=False)
+    return Pai(capfd, monkeypatch)
+
+
+@pytest.fixture
+def log_in(master, pai):
     def as_user(name, address=master.api.url):
         master.api.as_user(name)
         assert pai("login", "-m", address, "-u", name, stdin=PASSWORD).code == 0

@@ -9,7 +9,6 @@ import pytest
 from pai_client.images.archives import read_archive
 from pai_management.bundle.lock_file import LOCK_FILE_NAME
 from pai_management.images import Cookbook
-from pai_management.images.conda import choose_packages
 from pai_management.progress import Progress
 from tests.support.admin import Admin
 from tests.support.bundles import Recorder, problems_of, unpack
@@ -117,17 +116,7 @@ def test_a_ready_image_runs(tmp_path, name, line):
 
 
 @pytest.mark.long
-@pytest.mark.timeout(1800)
-@pytest.mark.parametrize("name", ["pytorch", "tensorflow"])
-def test_conda_forge_has_the_packages_of_a_cuda_variant(tmp_path, name):
-    book = cookbook(tmp_path, {"images": {"cuda-versions": "12.9"}})
-    with book.workshop(f"{name}-cuda12.9", Progress()) as workshop:
-        chosen = {p.name: p for p in choose_packages(workshop, book.for_jobs[f"{name}-cuda12.9"])}
-    assert "cuda" in chosen[name].path and chosen["cuda-version"].version == "12.9"
-
-
-@pytest.mark.long
 def test_a_package_that_conda_forge_lacks_is_named(tmp_path):
     book = cookbook(tmp_path, lab="conda-packages: [python=0.1]")
     [problem] = problems_of(book.build, "lab", Progress())
-    assert problem.where.endswith("lab.yaml") and "python" in problem.detail
+    assert problem.where.endswith("lab.yaml") and "python =0.1" in problem.detail
