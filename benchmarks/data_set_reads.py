@@ -1,10 +1,11 @@
 """How fast a task reads a data set, beside the same files on its machine's own disk.
 
-python -m benchmarks.data_set_reads CONFIGURATION_FOLDER [SMALL_FILES [LARGE_MIB]]
+python benchmarks/data_set_reads.py CONFIGURATION_FOLDER [SMALL_FILES [LARGE_MIB]]
 
 The cluster must be up, with two workers of one size. One writes the data sets, and the other reads.
 """
 
+import json
 import secrets
 import shlex
 import statistics
@@ -12,7 +13,6 @@ import sys
 import time
 from pathlib import Path
 
-from tests.support.job_texts import job_text, role
 
 from pai_client import Client
 from pai_management.config import load_configuration, resolve_secrets
@@ -56,12 +56,14 @@ class Bench:
 
     def submit(self, *commands: str, copies: tuple[str, ...] = ()) -> str:
         """A task takes over half of a machine, so two never share one."""
-        text = job_text(
-            role(*commands, memory=self._memory_mib),
-            name=f"{self.name}-{secrets.token_hex(2)}",
-            paictl={"localCopies": copies},
-        )
-        return self._client.submit(text).id
+        role = {"name": "main", "memoryMB": self._memory_mib, "command": " && ".join(commands)}
+        job = {
+            "jobName": f"{self.name}-{secrets.token_hex(2)}",
+            "image": "paictl/python:bundled",
+            "taskRoles": [role],
+            "extras": {"paictl": {"localCopies": copies}},
+        }
+        return self._client.submit(json.dumps(job)).id
 
     def run(self, *commands: str, copies: tuple[str, ...] = ()) -> dict[str, float]:
         """The seconds of each read, and those from submission to the command's `start`."""
@@ -82,7 +84,7 @@ class Bench:
         # The copy and its peer take turns, so that neither has a warmer cache.
         peers = {"copy": copy, "disk": "/pai/work/disk"}
         turns = [read(f"{what}{n}", at) for n in range(5) for what, at in peers.items()]
-        second = self.run(f"cp -r {copy} /pai/work/disk; sync", *turns, copies=(name,))
+        second = self.run(f"cp -r {copy} /pai/work/disk", "sync", *turns, copies=(name,))
         return {
             "The machine's own disk, read again": median(second, "disk"),
             "`/datasets`, first read": shared["first"],
@@ -114,7 +116,7 @@ def main(folder: Path, small_files: int = 50_000, large_mib: int = 500) -> None:
         client.login("admin", resolve_secrets(config, None, Progress()).admin_password)
         bench = Bench(client, memory)
         top = f"/datasets/{bench.data_set}"
-        writer = bench.submit(python(MAKE, top, small_files, large_mib), "echo made; sleep 1d")
+        writer = bench.submit(python(MAKE, top, small_files, large_mib), "echo made", "sleep 1d")
         try:
             while "made" not in client.logs(writer):
                 if (status := client.status(writer)).has_ended:
@@ -131,7 +133,8 @@ def main(folder: Path, small_files: int = 50_000, large_mib: int = 500) -> None:
                     ratio = "" if "check" in work else f"{disk / took:.2g}"
                     print(f"| {title} | {work} | {took:.2f} | {ratio} |", flush=True)
         finally:
-            client.stop(writer)
+            if not client.status(writer).has_ended:
+                client.stop(writer)
             bench.run(f"echo {top}-*/* | xargs -P 16 -n 1 rm -rf", f"rm -rf {top}-*")
 
 

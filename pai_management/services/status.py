@@ -15,6 +15,7 @@ from pai_management.services.waiting import find_faults
 
 State = Literal["ready", "not ready", "failing", "stopped", "off"]
 
+MACHINE_DOWN = "Not on a machine that is down. `paictl cluster status` names it."
 WHY_NOT_RUNNING = {
     Switch.STOPPED: "",
     Switch.OFF: "Stays off until it is started by name.",
@@ -54,7 +55,9 @@ def _status(api: Api, service: Service, record: Record) -> ServiceStatus:
         return ServiceStatus(name, "not ready", ready, wanted)
 
     if not service.declared.result_config_map:
-        return ServiceStatus(name, "ready", ready, wanted)
+        # A DaemonSet stops wanting the pod of a machine that is down.
+        is_short = any(item.get("status", {}).get("numberMisscheduled") for item in workloads)
+        return ServiceStatus(name, "ready", ready, wanted, MACHINE_DOWN if is_short else "")
     result = (api.get(CONFIG_MAP, service.declared.result_config_map) or {}).get("data", {})
     state = "failing" if result.get("ok") == "false" else "ready"
     return ServiceStatus(name, state, ready, wanted, result.get("result", "No result yet."))

@@ -10,7 +10,7 @@ from threading import Thread
 
 from sqlalchemy import select
 
-from pai_platform.errors import ApiError
+from pai_platform.errors import ApiError, UnavailableError
 from pai_platform.settings import Settings
 from pai_platform.storage import folders, quotas
 from pai_platform.storage.failures import reaching
@@ -21,7 +21,7 @@ from pai_platform.store.job_tables import JobRow
 logger = logging.getLogger(__name__)
 
 BUSY_SECONDS, IDLE_SECONDS = 5, 3600
-"""Between measurements, for a user with and without a running job."""
+"""Between measurements, for a user with a job or a full quota, and for the others."""
 REST_FACTOR = 10
 """Many files are measured more seldom: a measurement takes no more than a tenth of the time."""
 REPEAT_SECONDS = 60
@@ -43,13 +43,12 @@ class Keeper:
             Thread(target=self._repeat, args=(chore,), daemon=True).start()
 
     def measure(self) -> None:
-        with reaching(self._settings, "measuring the users' files") as top:
-            busy = self._busy_users()
-            for usage in quotas.usages(self._database, self._settings):
-                if self._is_due(usage, is_busy=usage.name in busy | self._were_busy):
-                    self._measure(top, usage)
-                    self._were_busy.discard(usage.name)
-            self._were_busy |= busy
+        try:
+            with reaching(self._settings, "the users' folders") as top:
+                self._measure_those_due(top)
+        except UnavailableError:
+            self._measured, self._rules = {}, ""  # The storage may come back empty.
+            raise
 
     def enforce(self) -> None:
         """SeaweedFS refuses to write below the folders that its rules call read-only."""
@@ -67,6 +66,21 @@ class Keeper:
                 (top.parent / RULES_FILE).write_text(rules)
                 self._rules, self._rules_written_at = rules, time.monotonic()
 
+    def _measure_those_due(self, top: Path) -> None:
+        """Somebody whose job has ended is measured once more."""
+        busy = self._busy_users()
+        self._were_busy |= busy
+        for usage in quotas.usages(self._database, self._settings):
+            if not self._is_due(usage, is_busy=usage.is_full or usage.name in self._were_busy):
+                continue
+            began_at = time.monotonic()
+            try:
+                self._measure(top, Owner(usage.name, usage.uid))
+            except OSError as error:
+                logger.warning("The files of %s cannot be measured: %s", usage.name, error.strerror)
+            self._measured[usage.uid] = time.monotonic(), time.monotonic() - began_at
+            self._were_busy -= {usage.name} - busy
+
     def _is_due(self, usage: quotas.Usage, *, is_busy: bool) -> bool:
         if usage.uid not in self._measured:
             return True
@@ -74,23 +88,19 @@ class Keeper:
         rest = max(BUSY_SECONDS if is_busy else IDLE_SECONDS, REST_FACTOR * took)
         return time.monotonic() - ended_at >= rest
 
-    def _measure(self, top: Path, usage: quotas.Usage) -> None:
-        owner, began_at = Owner(usage.name, usage.uid), time.monotonic()
+    def _measure(self, top: Path, owner: Owner) -> None:
         folders.provide(top, owner)
         for upload in (top / owner.uploads).iterdir():
             with suppress(FileNotFoundError):
                 if time.time() - upload.stat().st_mtime > ABANDONED_UPLOAD_SECONDS:
                     upload.unlink()
         used = sum(folders.bytes_below(top / folder) for folder in owner.folders)
-        quotas.record(self._database, usage.uid, used)
-        self._measured[usage.uid] = time.monotonic(), time.monotonic() - began_at
+        quotas.record(self._database, owner.uid, used)
 
     def _busy_users(self) -> set[str]:
-        running = select(JobRow.username).where(
-            JobRow.completed_at.is_(None), JobRow.started_at.is_not(None)
-        )
+        unfinished = select(JobRow.username).where(JobRow.completed_at.is_(None))
         with self._database.transaction() as session:
-            return set(session.scalars(running.distinct()))
+            return set(session.scalars(unfinished.distinct()))
 
     def _repeat(self, chore: Callable[[], None]) -> None:
         last_trouble = ""
@@ -102,6 +112,4 @@ class Keeper:
                 if str(error) != last_trouble:
                     logger.warning("%s", error, exc_info=not isinstance(error, ApiError))
                 last_trouble = str(error)
-                # The storage may come back empty.
-                self._measured, self._rules = {}, ""
             time.sleep(1)

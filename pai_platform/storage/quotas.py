@@ -65,6 +65,6 @@ def record(database: Database, uid: int, used: int | ColumnElement[int]) -> None
         session.execute(update(UserRow).where(UserRow.uid == uid).values(used_bytes=used))
 
 
-def _usages(settings: Settings) -> Select[tuple[str, int, int, int]]:
+def _usages(settings: Settings) -> Select[str, int, int, int]:
     quota = func.coalesce(UserRow.quota_bytes, literal(settings.storage.quota_bytes, BigInteger))
     return select(UserRow.name, UserRow.uid, UserRow.used_bytes, quota.label("quota"))

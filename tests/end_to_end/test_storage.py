@@ -123,6 +123,8 @@ def test_with_a_storage_machine_stopped_files_read_whole_and_writes_say_why_not(
     try:
         assert f"The storage on {other.name} does not answer" in go_on().reason
         assert "model: OK" in ada.log("paused")
+        eventually(lambda: "is down" in admin.paictl("service", "status", "-n", "storage").stdout)
+        admin.paictl("service", "start", "-n", "storage")
     finally:
         library.start_machine(other, Progress())
     succeeds(ada, "again", CHECK, "cp sum copy-$PAI_TASK_INDEX", **ON_EACH_WORKER)
