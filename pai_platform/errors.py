@@ -136,7 +136,7 @@ class PayloadTooLargeError(ApiError):
 
 
 class QuotaExceededError(ApiError):
-    status = HTTPStatus.INSUFFICIENT_STORAGE
+    status = HTTPStatus.FORBIDDEN
 
 
 class TooManyRequestsError(ApiError):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pai_client
 from pai_platform.portal import client_wheel
 from tests.support.api_server import PASSWORD
-from tests.support.installs import PROJECT, UV
+from tests.support.installs import PROJECT
 from tests.support.laptop import Laptop
 
 IMPORT_ALL = """
@@ -28,7 +28,7 @@ def commands(page):
 def test_a_student_installs_it_and_logs_in_with_the_commands_shown(owner_http, tmp_path):
     shown = commands(owner_http.get("/install").text)
     environment = tmp_path / "environment"
-    subprocess.run([UV, "venv", "-q", "--seed", "-p", sys.executable, environment], check=True)
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
     activate = f". {environment}/bin/activate && export PIP_NO_COMPILE=0"
     subprocess.run(["sh", "-c", f"{activate} && {shown['install']}"], cwd=tmp_path, check=True)
 
