@@ -156,7 +156,7 @@ def test_a_machine_with_a_dead_gpu_is_left_alone_at_no_cost_to_the_job(platform)
     (pod,) = job.pods
     pod.is_rejected()
     platform.settle()
-    assert [other.node for other in job.pods] == ["node-2"] != [pod.node]
+    assert (pod.node, [other.node for other in job.pods]) == ("node-1", ["node-2"])
     assert "GPU is lost" in job.events["MachineFault"]
     assert "quarantine" in jobs.node_usage(platform.database)[0].unavailable
     assert job.starts().exits().summary.state == State.SUCCEEDED
@@ -301,7 +301,10 @@ def test_a_controller_that_is_killed_after_any_pass_starts_nothing_twice(platfor
         platform.one_pass()
         for pod in job.pods:
             pod.output = b"once\n"
-            pod.exits(0) if pod.files else pod.runs()
+            if pod.files:
+                pod.exits(0)
+            else:
+                pod.runs()
     platform.kill_controller()
     platform.start_controller()
     if job.summary.state != State.SUCCEEDED:

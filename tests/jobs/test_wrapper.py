@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tarfile
 from base64 import b64decode
+from pathlib import Path
 
 import pytest
 
@@ -138,14 +139,13 @@ def test_damaged_code_is_named(container):
 
 def test_a_task_at_the_barrier_ends_on_sigterm(container):
     process = container.start(job_text(role("echo begun")), "peers.sh")
-    children = f"/proc/{process.pid}/task/{process.pid}/children"
-    eventually(lambda: open(children).read(), 30)  # noqa: PTH123, SIM115
+    eventually(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text, 30)
     process.terminate()
     assert container.finish() == ("", 143)
 
 
 def trainer(name):
-    """Saves slowly on that signal. It says `ready` only once the wrapper forwards signals."""
+    """A command that saves slowly on that signal."""
     return f"""{sys.executable} -u - <<'PYTHON'
 import signal, sys, time
 def save(*_):
