@@ -113,7 +113,7 @@ def test_the_six_lines_give_a_platform_and_leave_docker_running(master):
 
 @pytest.mark.parametrize(
     ("typed", "completed"),
-    [("paictl cluster k8s-b", "ootup"), ("pai subm", "it"), ("kubectl api-res", "ources")],
+    [("paictl cluster k8s-b", "ootup"), ("pai logo", "ut"), ("kubectl api-res", "ources")],
 )
 def test_tab_completes(master, typed, completed):
     with entered(master) as terminal:
