@@ -19,7 +19,7 @@ from pai_platform.errors import InvalidParametersError
 from pai_platform.store import Database
 
 FIRST_BATCH = 200
-LATER_BATCH = 2000
+LATER_BATCH = 1000
 MAX_PAGE = 50_000
 ORDERS: dict[str, jobs.Order] = {
     "submissionTime": "submitted",
@@ -71,7 +71,9 @@ def respond(database: Database, viewer: Viewer, wanted: Selection, dialect: Dial
         yield start
         while not page.is_read:
             if batch := await heavy_work.run(lambda: page.read(LATER_BATCH), is_heavy=True):
-                yield b"," + batch
+                # Joined, they would be a second copy, which each waiting reader would hold.
+                yield b","
+                yield batch
         yield end
 
     return StreamingResponse(body(), media_type="application/json")
