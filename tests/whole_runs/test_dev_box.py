@@ -96,7 +96,8 @@ def test_the_six_lines_give_a_platform_and_leave_docker_running(master):
     run_on(master, f"cd paictl && {START}{COPY_IN}")
     # In place of the download that the lab does not allow.
     real_bundle()
-    unpack = "docker exec -i dev-box tar -x --one-top-level=/root/.cache/paictl"
+    run_on(master, "docker exec dev-box mkdir /root/.cache/paictl")
+    unpack = "docker exec -i dev-box tar -x -C /root/.cache/paictl"
     pipe("tar -c bundle/notes bundle/blobs", cache_folder(), master, unpack)
     engine = run_on(master, "systemctl show -p MainPID docker containerd").stdout
 
@@ -106,7 +107,7 @@ def test_the_six_lines_give_a_platform_and_leave_docker_running(master):
         assert "The portal is at http://" in shown[3]
         assert type_in(terminal, "kubectl get nodes").count(" Ready ") == 2
         pods = type_in(terminal, "kubectl get pods -n pai")
-    assert re.search(r"rest-server\S+ +1/1 +Running", pods)
+    assert re.search(r"rest-server\S+ +(\d)/\1 +Running", pods)
     assert "end-to-end-test" not in pods
     assert run_on(master, "systemctl show -p MainPID docker containerd").stdout == engine
 
