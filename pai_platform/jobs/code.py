@@ -7,6 +7,7 @@ import tarfile
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import BinaryIO, NoReturn
 
@@ -85,31 +86,36 @@ class _Unpacked(gzip.GzipFile):
 
 
 def _check_members(members: Iterable[tarfile.TarInfo]) -> None:
-    links: set[PurePosixPath] = set()
-    paths: list[PurePosixPath] = []
+    links: set[str] = set()
+    paths: list[str] = []
     name_bytes = 0
-    for member in members:
+    for count, member in enumerate(members, start=1):
         path = PurePosixPath(member.name)
-        paths.append(path)
+        paths.append(_as_prefix(member.name))
         _check_size(member.offset_data + member.size)
         name_bytes += len(member.name) + len(member.linkname)
         member.pax_headers = {}  # tarfile keeps every member that it has read.
-        if len(paths) > MAX_CODE_FILES or name_bytes > 200 * MAX_CODE_FILES:
+        if count > MAX_CODE_FILES or name_bytes > 200 * MAX_CODE_FILES:
             raise PayloadTooLargeError(
                 f"The code has more than {MAX_CODE_FILES:,} files. Leave data sets out."
             )
         if _leads_outside(path) or (member.islnk() and _leads_outside(member.linkname)):
             _refuse(path, "lies outside the code's folder")
         if member.issym():
-            links.add(path)
-        elif member.issparse() or not (member.isfile() or member.isdir() or member.islnk()):
+            links.add(paths[-1])
+        elif member.islnk():
+            paths.append(_as_prefix(member.linkname))  # It is another way to write to that.
+        elif member.issparse() or not (member.isfile() or member.isdir()):
             _refuse(path, "is not an ordinary file, a folder or a link")
     # A link may point anywhere, such as at a data set, as long as nothing is written through it.
-    seen: set[PurePosixPath] = set()
-    for path in paths if links else ():
-        if not links.isdisjoint(path.parents) or (path in links and path in seen):
-            _refuse(path, "would be written through a symbolic link")
-        seen.add(path)
+    for first, following in pairwise(sorted(paths)):
+        if first in links and following.startswith(first):
+            _refuse(PurePosixPath(following), "would be written through a symbolic link")
+
+
+def _as_prefix(name: str) -> str:
+    """Sorted in this form, a path comes just before those that lie under it."""
+    return "".join(f"{part}/" for part in PurePosixPath(name).parts)
 
 
 def _leads_outside(name: str | PurePosixPath) -> bool:

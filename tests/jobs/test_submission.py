@@ -81,6 +81,15 @@ def test_code_is_its_uploaders_and_is_kept_while_a_job_names_it(platform):
         (archive(("hard", tarfile.LNKTYPE, "../outside")), "outside"),
         (archive(("link", tarfile.SYMTYPE, ".."), "link/file"), "through a symbolic link"),
         (archive(("link", tarfile.SYMTYPE, "../file"), "./link"), "through a symbolic link"),
+        (
+            archive(("link", tarfile.SYMTYPE, ".."), ("hard", tarfile.LNKTYPE, "link"), "hard/a"),
+            "through a symbolic link",
+        ),
+        (
+            archive(("link", tarfile.SYMTYPE, ".."), ("hard", tarfile.LNKTYPE, "link/a")),
+            "through a symbolic link",
+        ),
+        (archive("a/b", "a-b", "a.b", ("a", tarfile.SYMTYPE, "..")), "through a symbolic link"),
         (archive(("device", tarfile.CHRTYPE, "")), "not an ordinary file"),
         (io.BytesIO(archive("cut").getvalue()[:-6]), "not a whole"),
         (io.BytesIO(), "not a whole"),
