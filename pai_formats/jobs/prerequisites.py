@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from pai_formats.documents import KeyPath
 from pai_formats.jobs.fields import IMAGE_RULE, Image
 from pai_formats.jobs.findings import Findings
-from pai_formats.jobs.model import RegistryLogin
+from pai_formats.jobs.model import JobSecrets, RegistryLogin
 from pai_formats.jobs.references import SECRET_REFERENCE, References
 from pai_formats.jobs.v2_schema import Prerequisite
 
@@ -126,6 +126,13 @@ class Prerequisites:
             username=references.fill_secrets(auth.username, [*path, "username"]),
             password=references.fill_secrets(auth.password, [*path, "password"]),
         )
+
+
+def uses_a_login(image: str, secrets: JobSecrets) -> bool:
+    """Bundled images have names of Docker Hub's, but must never be looked for there."""
+    if re.fullmatch(r"(docker\.io/)?paictl/.+:bundled", image):
+        return False
+    return any(login.registry == _registry_of(image) for login in secrets.registry_logins)
 
 
 def _registry_of(image: str) -> str:

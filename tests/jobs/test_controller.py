@@ -13,7 +13,7 @@ from pai_platform.jobs.controller.kubernetes import KubernetesError
 from pai_platform.jobs.controller.leader import leadership
 from pai_platform.settings import Settings
 from pai_platform.store.job_tables import JobFileRow
-from tests.support.job_texts import role
+from tests.support.job_texts import PYTHON, role
 
 WHOLE_CLUSTER = role(instances=2, gpus=4)
 
@@ -81,6 +81,13 @@ def test_a_task_that_cannot_start_frees_the_whole_gang(platform, reason):
     assert platform.submit(WHOLE_CLUSTER, name="next").pods
 
 
+def test_a_warning_that_cannot_be_stored_stops_no_pass(platform):
+    platform.kubernetes.last_warning = lambda pod: "the registry said \0no"
+    job = platform.submit()
+    platform.settle(after=16)
+    assert job.summary.reason.endswith("the registry said no")
+
+
 def test_a_refusal_by_kubernetes_shows_on_the_job(platform):
     platform.kubernetes.refusal = KubernetesError("the pod is invalid", 422)
     job = platform.submit()
@@ -130,6 +137,15 @@ def test_tasks_that_are_no_gang_start_and_retry_one_by_one(platform):
     job.starts().exits(0)
     assert (job.summary.state, job.detail.attempt.number) == (State.SUCCEEDED, 0)
     assert [len(task.runs) for task in job.detail.tasks] == [2, 1, 1]
+
+
+def test_a_job_says_why_it_waits_between_the_retries_of_a_task(platform):
+    job = platform.submit(role(taskRetryCount=5), gang=False)
+    for _ in range(4):
+        platform.settle(after=10)
+        job.starts().exits(3)
+    assert job.summary.state == State.QUEUED
+    assert job.summary.reason.startswith("Task worker-0: The command exited with code 3.")
 
 
 def test_a_place_in_the_queue_counts_jobs_and_not_their_tasks(platform):
@@ -360,6 +376,21 @@ def test_secrets_are_erased_when_the_job_ends(platform):
     assert not platform.kubernetes.secrets
     with platform.database.transaction() as session:
         assert "s3cret" not in str(session.execute(select(JobFileRow.__table__)).all())
+
+
+@pytest.mark.parametrize(
+    ("private", "other"), [("registry.test/own", "imported:1"), ("ada/own", PYTHON)]
+)
+def test_one_roles_login_forces_no_pull_of_anothers_image(platform, private, other):
+    login = {"username": "ada", "password": "s3cret"}
+    images = [
+        {"name": "private", "type": "dockerimage", "uri": private, "auth": login},
+        {"name": "image", "type": "dockerimage", "uri": other},
+    ]
+    job = platform.submit({"a": role(dockerImage="private"), "b": role()}, prerequisites=images)
+    containers = [pod.manifest["spec"]["containers"][0] for pod in job.pods]
+    policies = {container["image"]: container["imagePullPolicy"] for container in containers}
+    assert policies == {private: "Always", other: "IfNotPresent"}
 
 
 def test_tasks_on_a_machines_own_network_get_ports_of_their_own(platform_with):

@@ -227,8 +227,10 @@ class ActiveJob:
         live = self.live_runs
         if self.row.stop_requested:
             return State.STOPPING, "Its tasks have been told to end."
-        if not live:
+        if not live and self.row.state == State.QUEUED:
             return State.QUEUED, self.row.reason
+        if not live:
+            return State.QUEUED, self._why_between_runs()
         starting = [run for run in live if not run.started_at]
         state = State.STARTING if len(starting) == len(live) else State.RUNNING
         if self.attempt.outcome:
@@ -238,6 +240,14 @@ class ActiveJob:
             slowest = min(starting, key=lambda run: bool(run.address))
             return state, f"Task {self.tasks[slowest.rank]}: {slowest.message}"
         return state, ""
+
+    def _why_between_runs(self) -> str:
+        """For a job that is no gang. The scheduler says nothing until a task's delay is over."""
+        waiting = self.unplaced()
+        for run in reversed(self.attempt.runs):
+            if run.rank in waiting:
+                return f"Task {self.tasks[run.rank]}: {run.message} It will run again."
+        return "Its other tasks are waiting for their turn."
 
     def _show(self, state: State, reason: str) -> None:
         self.row.state, self.row.reason = state, reason

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 
+from pai_formats.jobs.prerequisites import uses_a_login
 from pai_platform.jobs import manifests
 from pai_platform.jobs.completion import Result
 from pai_platform.jobs.controller import diagnosis
@@ -94,7 +95,7 @@ class Starter:
             node=run.node,
             ports=run.ports,
             gpu_resource=node.gpu_resource if node else GPU_RESOURCES[0],
-            has_registry_login=bool(self.job.secrets.registry_logins),
+            has_registry_login=uses_a_login(self.job.tasks[run.rank].role.image, self.job.secrets),
         )
         return lambda: self.kubernetes.create(build())
 
@@ -110,7 +111,8 @@ class Starter:
             if not errand.succeeded:
                 return None
             if errand.result:
-                message += f" Kubernetes last warned: {errand.result}"
+                # It may quote a registry or an image, and PostgreSQL cannot store a NUL.
+                message += f" Kubernetes last warned: {errand.result}".replace("\0", "")
         run.message = message
         return None
 
