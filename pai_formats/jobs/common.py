@@ -57,6 +57,10 @@ def environment_of(variables: Mapping[str, str], path: KeyPath, found: Findings)
     if allowed.pop("NVIDIA_VISIBLE_DEVICES", None) is not None:
         cause = "`NVIDIA_VISIBLE_DEVICES` is ignored: a task sees only the GPUs that it asks for."
         found.warn([*path, "NVIDIA_VISIBLE_DEVICES"], cause, "Remove it.")
+    for name in [name for name in allowed if name.startswith("PAI_")]:
+        del allowed[name]
+        cause = f"`{name}` is ignored: names that start with `PAI_` are the platform's."
+        found.warn([*path, name], cause, "Rename it, or export it in the commands.")
     return allowed
 
 

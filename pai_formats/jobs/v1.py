@@ -143,7 +143,7 @@ def _check_role(role: _Role, path: KeyPath, findings: Findings) -> None:
             cause = f"`{key}` is {getattr(role, key)}, but `taskNumber` is only {role.taskNumber}."
             findings.refuse([*path, key], cause, "Lower it.")
     if not role.name.replace("_", "").isalnum():
-        cause = f"A shell cannot read variables named after `{role.name}`, such as its host list."
+        cause = f"In the names of variables, each `.` and `~` of `{role.name}` becomes `_`."
         findings.warn([*path, "name"], cause, "Use letters, digits and _ only.")
 
 

@@ -134,6 +134,12 @@ def test_what_has_no_effect_is_named(more, named):
     assert f"`{named}`" in warning
 
 
+def test_a_variable_that_tasks_will_not_get_is_named():
+    parsed = parse(v1(jobEnvs={"PAI_MINE": "1", "MINE": "2"}))
+    assert parsed.job.environment == {"MINE": "2"}
+    assert "`PAI_MINE` is ignored" in parsed.warnings[0].cause
+
+
 def test_a_file_cannot_choose_which_gpus_it_sees():
     parsed = parse(v1(jobEnvs={"NVIDIA_VISIBLE_DEVICES": "all"}))
     assert parsed.job.environment == {}
