@@ -32,13 +32,18 @@ def follow(
     # A piece may end inside a character.
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     patience = Patience()
+    is_read = False
     while True:
         with patience.through_outage():
             # The status is older than the read, so a run that it calls over is read whole.
-            for piece in _read_on(transport, path, place):
-                patience.saw_progress()
-                yield decoder.decode(piece)
-            if later := _next_run(place, status):
+            # Until then one read is enough: many idle followers would use up the rate limit.
+            later = _next_run(place, status)
+            if later or status.has_ended or not is_read:
+                for piece in _read_on(transport, path, place):
+                    patience.saw_progress()
+                    yield decoder.decode(piece)
+            is_read = not later
+            if later:
                 logger.warning("Task %s-%d runs again.", place.role, place.index)
                 place = later
                 continue

@@ -103,6 +103,18 @@ def test_following_goes_on_through_a_retry_and_keeps_characters_whole(client, jo
     assert client.logs("train", attempt=0) == "first é\n"
 
 
+def test_a_task_that_has_ended_is_not_read_at_every_look_at_its_job(client, job, monkeypatch):
+    job.start().write(b"done\n")
+    running = client.status("train")
+    job.end()
+    statuses = [*[running] * 6, client.status("train")]
+    monkeypatch.setattr(client, "status", lambda _: statuses.pop(0))
+    reads = []
+    client._transport._http.event_hooks["request"].append(reads.append)
+    assert "".join(client.follow("train")) == "done\n"
+    assert (statuses, len(reads)) == ([], 2)
+
+
 def test_a_quiet_task_is_not_taken_for_an_outage(client, job, caplog):
     def hurry_logs(request):
         if request.url.path.endswith("/log"):
