@@ -62,7 +62,7 @@ def _variables(_: click.Context, __: click.Parameter, entries: Sequence[str]) ->
 @click.option("--priority", metavar="N", type=click.IntRange(1, 99), help="Smaller goes first.")
 @click.option("--time-limit", metavar="TIME", help="End the job after this long, such as 90m.")
 @click.option("--retries", metavar="N", type=click.IntRange(0), default=0, help="After a failure.")
-@click.option("--no-upload", is_flag=True, help="Start in an empty folder.")
+@click.option("--no-upload", is_flag=True, help="Start in the image's own folder.")
 @click.option("-d", "--detach", is_flag=True, help="Print the job's name, and do not wait.")
 def run(command: tuple[str, ...], no_upload: bool, detach: bool, **wishes: Any) -> None:
     """Run a command on the cluster, in a copy of this folder.
