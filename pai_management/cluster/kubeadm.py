@@ -76,6 +76,12 @@ def _registration(host: Host) -> Document:
         ignored += ["SystemVerification", "Swap"]
     elif host.facts.cgroup_version == 1:
         ignored += ["SystemVerification"]  # From 1.35 it refuses cgroup v1.
+    elif "rhel" in (host.facts.system.id, *host.facts.system.like) or host.facts.system.id == "ol":
+        ignored += ["SystemVerification"]  # Some releases refuse kernel 5.14, which is no LTS.
+    if host.machine.is_control_plane:
+        # A disk of its own has a lost+found. Preflight has looked for another etcd's data.
+        etcd_data = host.cluster.config.kubernetes.etcd_data_path
+        ignored += [f"DirAvailable-{etcd_data.replace('/', '-')}"]
     registration: Document = {
         "name": host.name,
         "criSocket": f"unix://{CONTAINERD_SOCKET}",

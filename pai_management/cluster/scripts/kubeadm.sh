@@ -7,7 +7,8 @@ exec 9>/run/paictl-kubeadm.lock
 flock 9
 if [ -e "$unfinished" ]; then
     rm -f /etc/kubernetes/admin.conf # Or else reset waits for an API server that is not there.
-    kubeadm reset --force --cri-socket "unix://$socket" >/dev/null
+    # That phase empties /var/lib/etcd even where it is not this cluster's.
+    kubeadm reset --force --skip-phases remove-etcd-member --cri-socket "unix://$socket" >/dev/null
     rm -rf /var/log/pods/kube-system_*
     [ "$action" = join ] || rm -rf "${etcd_data:?}/member"
 elif [ -e /etc/kubernetes/kubelet.conf ]; then
