@@ -106,8 +106,14 @@ def k8s_clean(folder: Path, erase_data: bool, assume_yes: bool) -> None:
         survey = take_survey(config, fleet)
         if not survey.facts:
             raise PaiError(*survey.problems)
-        stored = stored_data(config, {machine: fleet[machine.login] for machine in survey.facts})
-        listing = "".join(f"\n  {each}" for each in stored)
+        try:
+            stored = stored_data(config, {each: fleet[each.login] for each in survey.facts})
+            listing = "".join(f"\n  {each}" for each in stored)
+        except PaiError:
+            # Data that could not be erased safely is no obstacle to a clean that keeps it.
+            if erase_data:
+                raise
+            stored, listing = [], f"\n  the services' data, in {config.services.data_path}"
 
         click.echo(
             f"This ends every job and service on {count_machines(len(survey.facts))}, "

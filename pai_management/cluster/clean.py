@@ -54,7 +54,8 @@ def strangers(survey: Survey) -> list[Machine]:
     def is_stranger(facts: Facts) -> bool:
         if facts.membership:
             return facts.membership.master_address != survey.config.master.address
-        return any(path.startswith("/etc/kubernetes/") for path in facts.paths)
+        signs = ("/etc/kubernetes/", "/etc/rancher/", "/var/snap/microk8s")
+        return any(path.startswith(signs) for path in facts.paths)
 
     return [machine for machine, facts in survey.facts.items() if is_stranger(facts)]
 

@@ -100,6 +100,9 @@ class Facts:
     inventory: Inventory
     nodes: Mapping[str, Node] | None
     """On the master, the cluster's nodes by name. None if no API server answered."""
+    fstab_mode: int = 0o644
+    resolver_has_stub: bool = False
+    """Whether `resolver_file` names a loopback server too."""
 
     def link_of(self, address: str) -> Address | None:
         return next((own for own in self.addresses if str(own.interface.ip) == address), None)

@@ -54,7 +54,7 @@ def parse_facts(output: str, machine: str, asked: float, answered: float) -> Fac
     seen = defaultdict(str, {name: text.strip() for name, text in raw.items()})
 
     is_container = seen["container"] not in ("", "none")
-    resolver_file, name_servers = _choose_resolver(seen)
+    resolver_file, name_servers, resolver_has_stub = _choose_resolver(seen)
     units = [_pairs(block, "=") for block in seen["units"].split("\n\n") if block]
     active = frozenset(unit["Id"] for unit in units if unit.get("ActiveState") == "active")
     clock = int(seen["clock"])
@@ -86,6 +86,7 @@ def parse_facts(output: str, machine: str, asked: float, answered: float) -> Fac
         listeners=tuple(_listeners(seen["listeners"])),
         resolver_file=resolver_file,
         name_servers=name_servers,
+        resolver_has_stub=resolver_has_stub,
         firewall="firewalld" if _FIREWALLD in active else "ufw" if seen["ufw"] else None,
         sysctls={
             path.removeprefix("/proc/sys/").replace("/", "."): value
@@ -93,6 +94,7 @@ def parse_facts(output: str, machine: str, asked: float, answered: float) -> Fac
         },
         active_swap=tuple(line.split()[0] for line in seen["swaps"].splitlines()),
         fstab=raw["fstab"][1:-1],  # Exactly, less the section's own line breaks.
+        fstab_mode=int(seen["fstab-mode"] or "644", 8),
         programs=frozenset(seen["programs"].split()),
         paths=frozenset(seen["paths"].splitlines()),
         file_digests={path: digest for digest, path in _find(r"^(\w+)  (.+)$", seen["files"])},
@@ -136,12 +138,12 @@ def _listeners(text: str) -> Iterator[Listener]:
         yield Listener(protocol, int(port), program)
 
 
-def _choose_resolver(seen: dict[str, str]) -> tuple[str | None, tuple[str, ...]]:
+def _choose_resolver(seen: dict[str, str]) -> tuple[str | None, tuple[str, ...], bool]:
     for section, path in _RESOLVER_FILES.items():
         servers = re.findall(r"^\s*nameserver\s+(\S+)", seen[section], re.MULTILINE)
         if real_servers := tuple(filter(_is_real_server, servers)):
-            return path, real_servers
-    return None, ()
+            return path, real_servers, len(real_servers) < len(servers)
+    return None, (), False
 
 
 def _is_real_server(address: str) -> bool:

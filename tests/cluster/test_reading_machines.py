@@ -19,11 +19,12 @@ from tests.support.sshd import User, free_port, running_sshd
 FSTAB = "# no final line break\n\nUUID=1 / ext4 defaults 0 1"
 STUB_RESOLVER = f"""
     printf %s '{FSTAB}' > /etc/fstab
+    chmod 600 /etc/fstab
     umount /etc/resolv.conf 2>/dev/null || true
     rm -f /etc/resolv.conf
     echo 'nameserver 127.0.0.53' > /etc/resolv.conf
     mkdir -p /run/systemd/resolve
-    echo 'nameserver 203.0.113.53' > /run/systemd/resolve/resolv.conf
+    printf 'nameserver %s\\n' 127.0.0.1 203.0.113.53 > /run/systemd/resolve/resolv.conf
 """
 
 
@@ -55,10 +56,11 @@ def test_facts_describe_the_machine(sshd):
     assert facts.memory_mib == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
     assert abs(facts.clock_offset) <= 1
     assert facts.link_of("127.0.0.1").link == "lo"
-    assert facts.fstab == FSTAB
+    assert (facts.fstab, facts.fstab_mode) == (FSTAB, 0o600)
     assert any(held.port == sshd.port and "sshd" in held.program for held in facts.listeners)
     assert facts.resolver_file == "/run/systemd/resolve/resolv.conf"
     assert facts.name_servers == ("203.0.113.53",)
+    assert facts.resolver_has_stub
 
 
 def test_a_lone_machine_behind_a_forwarded_port_is_master_and_worker(sshd, admin, tmp_path):
@@ -92,6 +94,19 @@ def test_a_wrong_password_and_a_dead_machine_are_named_together(sshd, admin, tmp
     assert "quick-start.yaml:3" in done.stdout
     assert "not-this-one" not in done.stdout
     assert not admin.folder.exists()
+
+
+def test_data_behind_a_link_stops_only_a_clean_that_would_erase_it(sshd, admin, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "disk/table").touch()
+    sshd.inside(f"mkdir /home/data && ln -s {tmp_path}/disk /home/data/postgresql")
+    admin.generate(quick_start(tmp_path, sshd))
+    (admin.folder / "services-configuration.yaml").write_text("cluster: {data-path: /home/data}")
+    # The answer must be no: this machine shares the host's disk and network.
+    keeping = admin.paictl("cluster", "k8s-clean", stdin="n\n", check=False)
+    erasing = admin.paictl("cluster", "k8s-clean", "-f", stdin="n\n", check=False)
+    assert "Not confirmed" in keeping.stdout
+    assert "never deletes through a link" in erasing.stdout
 
 
 def test_a_held_apt_lock_is_waited_for_and_its_holder_named(tmp_path):

@@ -12,6 +12,8 @@ from pai_formats.problems import PaiError
 from pai_management.cluster import kubeadm, managed_files
 from pai_management.cluster.bootup import make_plan
 from pai_management.cluster.changes import Run, WriteFile, fingerprint, running_unit
+from pai_management.cluster.clean import strangers
+from pai_management.cluster.facts import System
 from pai_management.cluster.membership import MEMBERSHIP_FILE, Membership
 from pai_management.cluster.nodes import Node
 from pai_management.cluster.shell import assignments
@@ -173,3 +175,24 @@ def test_membership_format_1_stays_readable():
         Membership.from_json(stored.replace('"format": 1', '"format": 2'), "node-1")
     with pytest.raises(PaiError, match="damaged"):
         Membership.from_json(stored[:50], "node-1")
+
+
+def test_kubeadm_is_told_to_accept_the_kernel_of_rhel_9():
+    rocky = facts(1, system=System("rocky", ("rhel", "centos"), "9.5", ""))
+    assert "SystemVerification" in kubeadm.init_script(target(rocky))
+    assert "SystemVerification" not in kubeadm.init_script(target(facts(1)))
+
+
+def test_a_private_fstab_stays_private():
+    fstab = "//nas/a /a cifs password=secret\n/swap.img none swap sw 0 0\n"
+    (edit,) = turn_swap_off(target(facts(1, fstab=fstab, fstab_mode=0o600)).master)
+    assert edit.mode == 0o600
+
+
+def test_dns_does_not_forward_to_a_stub_that_is_listed_beside_a_real_server():
+    assert dns.upstream_servers(survey(facts(1, resolver_has_stub=True))) == ["203.0.113.53"]
+
+
+def test_clean_names_a_machine_that_runs_another_installer_s_kubernetes():
+    k3s = facts(2, paths=frozenset({"/etc/rancher/k3s"}))
+    assert strangers(survey(facts(1), k3s)) == [machine(2)]

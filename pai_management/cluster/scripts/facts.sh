@@ -30,6 +30,7 @@ section sysctls; grep -H . /proc/sys/net/ipv4/ip_forward /proc/sys/net/bridge/br
 
 section swaps; tail -n +2 /proc/swaps
 section fstab; cat /etc/fstab
+section fstab-mode; stat -L -c %a /etc/fstab
 
 section programs
 for program in ip ss bridge iptables tar gzip awk flock apt-get dnf; do

@@ -32,7 +32,7 @@ def upstream_servers(survey: Survey) -> Sequence[str]:
     """Where names outside the cluster are looked up. CoreDNS may land on any machine."""
     if configured := survey.config.kubernetes.upstream_dns:
         return configured
-    if all(facts.resolver_file for facts in survey.facts.values()):
+    if all(facts.resolver_file and not facts.resolver_has_stub for facts in survey.facts.values()):
         return ["/etc/resolv.conf"]
     servers = (server for facts in survey.facts.values() for server in facts.name_servers)
     return list(dict.fromkeys(servers))

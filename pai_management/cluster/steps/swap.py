@@ -14,7 +14,7 @@ def turn_swap_off(host: Host) -> Iterator[Change]:
         return  # Its swap is its host's. Kubelet is told to put up with it.
     fstab = _SWAP_ENTRY.sub("# Turned off by paictl: ", host.facts.fstab)
     if fstab != host.facts.fstab:
-        yield WriteFile("/etc/fstab", fstab)
+        yield WriteFile("/etc/fstab", fstab, host.facts.fstab_mode)
     if host.facts.active_swap:
         # Masking the units covers what fstab does not: zram, and partitions found by their type.
         yield Run(
