@@ -21,10 +21,18 @@ def prepare_folder(connection: Connection, folder: str, owner: int) -> None:
     script = f"""
         folder={shlex.quote(folder)}
         mkdir -p "$folder"
+        user=$(stat -c %u "$folder/")
+        if [ "$user" != 0 ] && [ "$user" != {owner} ] && [ -n "$(ls -A "$folder/")" ]; then
+            echo "$user"
+            exit 0
+        fi
         chown {owner}:{owner} "$folder/"
         chmod 700 "$folder/"
     """
-    connection.run(script, doing=f"making {folder}")
+    if user := connection.run(script, doing=f"making {folder}").stdout.strip():
+        cause = f"{folder} belongs to user {user} and is not empty, so paictl did not take it."
+        fix = f"Choose another `data-path`. If it is this service's data, `chown -R {owner}` it."
+        raise PaiError(Problem(cause, fix, connection.name))
 
 
 def measure_folder(connection: Connection, folder: str) -> int | None:

@@ -1,5 +1,6 @@
 """Ports and data folders, over a real sshd."""
 
+import os
 import socket
 
 import pytest
@@ -66,6 +67,14 @@ def test_a_new_folder_is_its_owners_alone_and_holds_no_data(connection, tmp_path
     prepare_folder(connection, str(folder), 65532)
     assert (folder.stat().st_uid, folder.stat().st_mode & 0o777) == (65532, 0o700)
     assert measure_folder(connection, str(folder)) is None
+
+
+def test_another_program_s_folder_is_not_taken_over(connection, data):
+    os.chown(data, 105, 105)
+    with pytest.raises(PaiError, match="belongs to user 105"):
+        prepare_folder(connection, str(data), 65531)
+    assert data.stat().st_uid == 105
+    prepare_folder(connection, str(data), 105)
 
 
 def test_erasing_takes_the_folder_and_follows_no_link(connection, data, precious):
