@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 
 import jsonschema
+import pytest
 from click.testing import CliRunner
 
 from pai_management.cli.config import config
+from pai_management.cli.main import COMMANDS, paictl
 from tests.support.config_files import load
 
 PAICTL = Path(__file__).parents[2] / "paictl.py"
@@ -42,3 +44,8 @@ def test_schemas():
     for kind, schema in schemas.items():
         jsonschema.Draft202012Validator.check_schema(schema)
         assert json.loads(CliRunner().invoke(config, ["schema", kind]).stdout) == schema
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_that_the_help_lists_exists(name):
+    assert CliRunner().invoke(paictl, [name, "--help"]).exit_code == 0
