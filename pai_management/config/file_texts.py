@@ -94,7 +94,7 @@ def kubernetes_text(keys: QuickStartKeys) -> str:
         "Where the master keeps Kubernetes' state.": {
             "etcd-data-path": keys.etcd_data_path if "etcd_data_path" in chosen else None
         },
-        "Whether some CPU and memory are kept for the system.": {
+        "Whether some memory is kept for the system.": {
             "qos-switch": keys.qos_switch if "qos_switch" in chosen else None
         },
         "The machines pull users' images through this.": {"proxy": proxy},

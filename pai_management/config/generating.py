@@ -33,9 +33,10 @@ def write_configuration(
     if folder.exists() and not folder.is_dir():
         raise PaiError(Problem("This is a file, not a folder.", "Name a folder.", str(folder)))
     stored = read_secrets_file(folder)
+    kubernetes_mode = 0o600 if keys.proxy or keys.download_mirror else 0o644  # URLs hold logins.
     texts = {
         file_names.MACHINES: (file_texts.machines_text(machines), 0o600),
-        file_names.KUBERNETES: (file_texts.kubernetes_text(keys), 0o600 if keys.proxy else 0o644),
+        file_names.KUBERNETES: (file_texts.kubernetes_text(keys), kubernetes_mode),
         file_names.SERVICES: (file_texts.services_text(keys), 0o600),
         file_names.ROLES: (file_texts.ROLES_TEXT, 0o644),
     }

@@ -85,7 +85,7 @@ EtcdFolder = Annotated[
     matching(
         r"(?i).*etcd[^/]*",
         "a folder with `etcd` in its name",
-        "Give etcd a folder of its own, like `/data/etcd`: `k8s-clean -f` erases all of it.",
+        "Give etcd a folder of its own, like `/data/etcd`: `k8s-clean` erases its data.",
     ),
 ]
 
@@ -111,7 +111,7 @@ class KubernetesKeys(Keys):
     )
     pod_network: Annotated[PodNetwork, Choice] = _DEFAULTS.pod_network
     etcd_data_path: EtcdFolder = _DEFAULTS.etcd_data_path
-    qos_switch: Switch = Field(True, description="Keep some CPU and memory for the system.")
+    qos_switch: Switch = Field(True, description="Keep some memory for the system.")
     kubernetes_version: Version | None = None
     bundle_source: Annotated[BundleSource, Choice] = _DEFAULTS.bundle.source
     registry_mirror: Registry | None = Field(None, description="For the `upstream` source.")

@@ -64,6 +64,11 @@ def test_the_usual_folder(tmp_path):
     assert (config.kubernetes, config.warnings) == (KubernetesSettings(), ())
 
 
+def test_a_mirror_s_password_is_kept_from_other_users(tmp_path):
+    config = generate(tmp_path, f"{THREE}download-mirror: https://me:pw@files.example.com/")
+    assert (config.folder / "kubernetes-configuration.yaml").stat().st_mode & 0o777 == 0o600
+
+
 def test_a_lone_machine_does_everything(tmp_path):
     assert roles(generate(tmp_path, "machines: [192.0.2.1]")) == [(True, True, True)]
 
