@@ -103,6 +103,8 @@ def _kubelet() -> Document:
         "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
         # One job's 15 GB image must not hold up every other job on the machine.
         "serializeImagePulls": False,
+        # A task that forks without end must not take its machine along.
+        "podPidsLimit": 32768,
     }
 
 

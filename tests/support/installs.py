@@ -21,17 +21,11 @@ def install_from_git(folder):
 
 
 def _install(folder, requirement):
-    environment = folder / "environment"
+    """At the locked versions, so that another project's new release cannot fail the tests."""
+    environment, locked = folder / "environment", folder / "locked.txt"
+    export = ["export", "--frozen", "--no-emit-project", "--no-hashes", "--output-file", locked]
+    subprocess.run([UV, "--quiet", *export], check=True, cwd=PROJECT)
     subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, environment], check=True)
-    install = [
-        UV,
-        "pip",
-        "install",
-        "--quiet",
-        "--compile-bytecode",
-        "--python",
-        environment,
-        requirement,
-    ]
-    subprocess.run(install, check=True, cwd=folder)
+    options = ["--compile-bytecode", "--constraints", locked, "--python", environment]
+    subprocess.run([UV, "--quiet", "pip", "install", *options, requirement], check=True, cwd=folder)
     return (environment / "bin/paictl",)

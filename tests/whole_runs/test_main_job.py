@@ -117,7 +117,9 @@ def test_clean_with_force_leaves_nothing(lab, admin):
         run_on(
             machine, "cp -r /var/lib/paictl/firewall /tmp; /tmp/firewall/nft list table inet paictl"
         )
+    run_on(lab.machines[0], "kubectl config set-cluster other --server https://127.0.0.1:9")
     admin.paictl("cluster", "k8s-clean", "-f", "--yes")
+    assert "name: other" in run_on(lab.machines[0], "cat .kube/config && rm -r .kube").stdout
     leftovers = """
         find / -xdev \\( -name '*paictl*' -o -name 'kube*' -o -path '/datastorage/*' -type f \\) \\
             ! -path '/usr/share/*' ! -path '/usr/libexec/*' ! -path '/var/log/journal/*'

@@ -63,7 +63,10 @@ fi
 
 for account in root ${SUDO_USER:-}; do
     copy="$(getent passwd "$account" | cut -d: -f6)/.kube/config"
-    if grep -qsF "https://$api_name:" "$copy"; then rm -f "$copy"; fi
+    # A file that has come to name other clusters too is the account's own.
+    if grep -qsF "https://$api_name:" "$copy" && [ "$(grep -c ' server: ' "$copy")" = 1 ]; then
+        rm -f "$copy"
+    fi
 done
 for program in /usr/local/bin/kubectl /usr/local/bin/kubeadm /usr/local/bin/kubelet; do
     case $(readlink "$program") in "$install_root"/*) rm "$program" ;; esac
