@@ -189,16 +189,17 @@ def test_a_second_user_gets_their_share_back(admin, researchers):
 
 
 def test_100_small_jobs_drain_while_the_platform_is_killed(admin, lab, researcher):
-    for number in range(100):
-        researcher.submit(f"small-{number}", role(f"echo {number}", memory=64))
-
     def progress():
         return sum(job.has_ended for job in researcher.jobs())
 
+    # In batches, so that each kill finds jobs that are queued, starting and ending.
     victims = ("rest-server", "scheduler", "rest-server", "postgresql", "scheduler", "rest-server")
-    for turn, app in enumerate(victims, start=1):
-        while (done := progress()) < 10 * turn:
-            eventually(lambda: progress() > done)
+    for turn, app in enumerate(victims):
+        done, submitted = progress(), 100 * (turn + 1) // 6
+        for number in range(100 * turn // 6, submitted):
+            researcher.submit(f"small-{number}", role(f"echo {number}", memory=64))
+        eventually(lambda done=done: progress() > done)
+        assert progress() < submitted
         kill(admin, lab, app)
     eventually(lambda: progress() == 100, 900)
 
