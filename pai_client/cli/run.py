@@ -27,7 +27,7 @@ from pai_formats.problems import PaiError
 @click.option("-n", "--name", metavar="NAME", help="Default: this folder's, with a random ending.")
 @wishes.circumstances
 @click.option("--retries", metavar="N", type=click.IntRange(0), default=0, help="After a failure.")
-@click.option("--no-upload", is_flag=True, help="Start in an empty folder.")
+@click.option("--no-upload", is_flag=True, help="Start in the image's own folder.")
 @click.option("-d", "--detach", is_flag=True, help="Print the job's name, and do not wait.")
 def run(command: tuple[str, ...], no_upload: bool, detach: bool, **wished: Any) -> None:
     """Run a command on the cluster, in a copy of this folder.
