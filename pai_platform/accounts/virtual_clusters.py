@@ -4,6 +4,7 @@ An added one is guaranteed a percentage of its pool. The configured ones share w
 their weights.
 """
 
+import re
 from dataclasses import dataclass
 
 from sqlalchemy import delete, exists, func, select, update
@@ -23,6 +24,9 @@ from pai_platform.settings import DEFAULT, Settings, VirtualCluster
 from pai_platform.store import AdvisoryLock, Database
 from pai_platform.store.account_tables import GroupRow, VirtualClusterRow, memberships
 from pai_platform.store.job_tables import JobRow
+
+# As in the configuration, so that it can take one over.
+_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?")
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,11 @@ def put(
 ) -> None:
     """With `create`, one that is not there is added, along with the group that opens it."""
     _refuse_configured(settings, name)
+    if not _NAME.fullmatch(name):
+        raise InvalidParametersError(
+            "A virtual cluster's name has up to 63 letters, digits and `_.-`, "
+            "with a letter or a digit at each end."
+        )
     with database.transaction() as session:
         session.execute(select(func.pg_advisory_xact_lock(AdvisoryLock.SEEDING.value)))
         others = _added(session)

@@ -231,6 +231,7 @@ def test_faulty_virtual_clusters_change_nothing(admin):
         "add other --pool absent": "Pool absent is not found",
         "set course --max-capacity 60": "more than the limit",
         "add admingroup": "gives other rights",
+        "add _other": "a letter or a digit at each end",
         "add a/b": "is not a name",
     }.items():
         assert message in admin("virtual-cluster", *arguments.split(), code=1).err

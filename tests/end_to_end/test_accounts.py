@@ -25,7 +25,9 @@ def test_paictl_resets_a_forgotten_password(admin):
         with pytest.raises(RefusedError, match="incorrect"):
             admin.client()
     finally:
-        assert "The password of admin is now" in admin.paictl("admin", "reset-password", "-y").stdout
+        assert (
+            "The password of admin is now" in admin.paictl("admin", "reset-password", "-y").stdout
+        )
     admin.client().close()
 
 

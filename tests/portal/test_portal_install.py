@@ -29,12 +29,12 @@ def test_a_student_installs_it_and_logs_in_with_the_commands_shown(owner_http, t
     shown = commands(owner_http.get("/install").text)
     environment = tmp_path / "environment"
     subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-    activate = f". {environment}/bin/activate && export PIP_NO_COMPILE=0"
-    subprocess.run(["sh", "-c", f"{activate} && {shown['install']}"], cwd=tmp_path, check=True)
+    install = f". {environment}/bin/activate && {shown['install']} --quiet --no-compile"
+    subprocess.run(["sh", "-c", install], cwd=tmp_path, check=True)
 
     laptop = Laptop(tmp_path / "laptop", PATH=f"{environment}/bin")
     assert "as owner" in laptop.run("/bin/sh", "-c", shown["login"], stdin=PASSWORD.encode()).out
-    assert laptop.run("pai", "job", "list").out.startswith("JOB")
+    assert laptop.run("pai", "job", "list").out == "No jobs.\n"
     assert pai_client.VERSION in laptop.run("pai", "--version").out
     laptop.run("python", "-c", IMPORT_ALL)
     installed = {path.name for path in environment.glob("lib/*/site-packages/*")}

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Header, Path
+from fastapi import Header
 from pydantic import Field
 
 from pai_platform import accounts
@@ -13,8 +13,6 @@ from pai_platform.api.wire import Done, ShortText, Wire, new_router
 from pai_platform.errors import ConflictVcError
 
 router = new_router("cluster")
-
-NewName = Annotated[str, Path(pattern=r"^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$")]
 
 
 class Share(Wire):
@@ -32,7 +30,7 @@ class Status(Wire):
 
 @router.put("/{vc}", status_code=201)
 def put_virtual_cluster(
-    vc: NewName,
+    vc: str,
     body: Share,
     _: Admin,
     database: DatabaseDep,
