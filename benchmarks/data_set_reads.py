@@ -13,7 +13,6 @@ import sys
 import time
 from pathlib import Path
 
-
 from pai_client import Client
 from pai_management.config import load_configuration, resolve_secrets
 from pai_management.progress import Progress

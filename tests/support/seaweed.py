@@ -18,22 +18,14 @@ from pai_management.machine_paths import STORAGE_RUN
 from pai_management.services.manifests import WORKLOADS, pod_template
 from tests.support.admin import eventually
 from tests.support.bundles import real_bundle, unpack
-from tests.support.services import make_configuration, rendered
+from tests.support.services import MACHINES, make_configuration, rendered
 
-MACHINES = """
-default-machine-properties: {username: admin, password: secret}
-machine-sku:
-  small: {mem: 4, cpu: {vcore: 2}}
-machine-list:
-  - {hostname: one, hostip: 192.0.2.1, machine-type: small, k8s-role: master, pai-master: "true"}
-  - {hostname: two, hostip: 192.0.2.2, machine-type: small, k8s-role: worker, pai-worker: "true"}
-  - {hostname: three, hostip: 192.0.2.3, machine-type: small, k8s-role: worker, pai-worker: "true"}
-"""
+THIRD_MACHINE = MACHINES.splitlines()[-1].replace("two", "three").replace(".2,", ".3,")
 
 
 def three_machines(folder, sections=None):
     make_configuration(folder)
-    (folder / "cluster-configuration.yaml").write_text(MACHINES)
+    (folder / "cluster-configuration.yaml").write_text(MACHINES + THIRD_MACHINE)
     if sections:
         (folder / "services-configuration.yaml").write_text(sections)
     return load_configuration(folder)

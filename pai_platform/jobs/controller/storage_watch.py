@@ -46,7 +46,7 @@ class StorageWatch:
         pods = self._cluster.other_pods.values()
         self._parts = [pod for pod in pods if pod.storage.part and not is_left_behind(pod)]
         mounts = (pod for pod in self._parts if pod.storage.part == "mount")
-        self._mounts = {pod.node: pod for pod in mounts if pod.storage.is_ready}
+        self._mounts = {pod.node: pod for pod in mounts if pod.is_running}
         if self._parts:
             self._over_quota = quotas.over_quota(self._session, self._settings)
         self._knock()
@@ -63,7 +63,8 @@ class StorageWatch:
         if not self._parts and job.spec.local_copies:
             text = "It asks for `localCopies`, but the storage service is not running."
             return Obstacle(text, Outcome.CANNOT_START, timedelta())
-        if self._parts and (node not in self._mounts or self._mounts[node].deleted_at):
+        mounter = self._mounts.get(node)
+        if self._parts and not (mounter and mounter.storage.is_ready and not mounter.deleted_at):
             text = f"The shared files are not mounted on {node}. An admin sees why with {_STATUS}."
             return Obstacle(text, Outcome.MACHINE_FAULT, MOUNT_PATIENCE)
         return None
