@@ -90,6 +90,8 @@ class JobTimeouts(Section):
     """How long an image may keep failing to pull before its job fails."""
     start_seconds: int = Field(900, gt=0)
     """From a task's placement to its start. A pull that makes progress may take longer."""
+    pull_seconds: int = Field(12 * 3600, gt=0)
+    """Even a pull that still trickles ends after this, since its task holds GPUs meanwhile."""
     machine_lost_seconds: int = Field(120, ge=0)
     """How long a machine may be not ready before its tasks run again elsewhere."""
     stop_grace_seconds: int = Field(30, ge=1)

@@ -1,19 +1,21 @@
 """`paictl image`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 from rich.filesize import decimal
 
+from pai_formats.images import ImageName
 from pai_management import images
 from pai_management.cli import options
 from pai_management.cli.output import print_table, terminal_progress
 from pai_management.cli.service import ListingCommand
 from pai_management.config import load_configuration
-from pai_management.services import open_cluster
+from pai_management.progress import Progress
+from pai_management.services import Cluster, open_cluster
 
 image_names = click.option(
     "-n", "--image-name", "names", multiple=True, metavar="NAME...", help="Which images."
@@ -145,11 +147,7 @@ def load(folder: Path, source: str) -> None:
 @image_names
 def prepull(folder: Path, names: tuple[str, ...]) -> None:
     """Have every worker pull these images now, so that jobs need not wait."""
-    config = options.open_configuration(folder)
-    chosen = list(map(images.Cookbook(config).job_name, _some_of(names)))
-    with terminal_progress() as progress, open_cluster(config) as cluster:
-        for name in chosen:
-            images.prepull(cluster, name, progress)
+    _with_each(images.prepull, folder, names)
 
 
 @image.command()
@@ -157,11 +155,19 @@ def prepull(folder: Path, names: tuple[str, ...]) -> None:
 @image_names
 def remove(folder: Path, names: tuple[str, ...]) -> None:
     """Take these images out of the registry and off the workers. Running tasks go on."""
+    _with_each(images.remove, folder, names)
+
+
+def _with_each(
+    act: Callable[[Cluster, ImageName, Progress], None], folder: Path, names: Sequence[str]
+) -> None:
+    if not names:
+        raise click.UsageError("Name the images with -n.")
     config = options.open_configuration(folder)
-    chosen = list(map(images.Cookbook(config).job_name, _some_of(names)))
+    chosen = list(map(images.Cookbook(config).job_name, _split(names)))
     with terminal_progress() as progress, open_cluster(config) as cluster:
         for name in chosen:
-            images.remove(cluster, name, progress)
+            act(cluster, name, progress)
 
 
 def _split(names: Sequence[str]) -> list[str]:
@@ -172,12 +178,6 @@ def _chosen(names: Sequence[str], cookbook: images.Cookbook) -> list[str]:
     """`all` is the platform's images, as in OpenPAI. Job images are built only by name."""
     listed = _split(names) or ["all"]
     return [n for name in listed for n in (cookbook.for_platform if name == "all" else [name])]
-
-
-def _some_of(names: Sequence[str]) -> list[str]:
-    if not names:
-        raise click.UsageError("Name the images with -n.")
-    return _split(names)
 
 
 def _one_of(names: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""A pull is given up for making no progress, and never for taking long."""
+"""A pull is given up for making no progress, and only after half a day for taking long."""
 
 from pai_platform.jobs import Outcome, State
 
@@ -19,6 +19,16 @@ def test_a_pull_may_outlast_the_start_deadline_and_its_own_event(platform):
     pod.last_event = "Pulled"
     minutes_pass(platform, 1)
     assert job.pods == [pod] and job.starts().summary.state == State.RUNNING
+
+
+def test_a_pull_that_never_ends_does_not_hold_its_place_for_ever(platform):
+    job = platform.submit()
+    (pod,) = job.pods
+    pod.last_event = "Pulling"
+    platform.settle(after=11 * 3600)
+    assert job.pods == [pod]
+    platform.settle(after=3601)
+    assert pod not in job.pods
 
 
 def test_a_start_that_hangs_on_something_else_is_given_up(platform):

@@ -1,7 +1,6 @@
 """Whether a pod's image is still on its way. A pod's status cannot tell that, but its events can.
 
-containerd ends a pull that has stopped making progress. So one that goes on is worth waiting for,
-however long it takes.
+containerd ends a pull that has stopped making progress. So one that goes on is worth waiting for.
 """
 
 from datetime import datetime

@@ -167,7 +167,8 @@ class Starter:
             self.job.condemn(run, Result(Outcome.MACHINE_FAULT, message), now)
 
     def _is_pulling(self, run: RunRow, now: datetime) -> bool:
-        return self._pulls.may_be_under_way(self.job.pod_name(run), now)
+        has_time = (now - run.placed_at).total_seconds() < self.timeouts.pull_seconds
+        return has_time and self._pulls.may_be_under_way(self.job.pod_name(run), now)
 
     @cached_property
     def _pulls(self) -> Pulls:
