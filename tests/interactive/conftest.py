@@ -22,8 +22,6 @@ def image(tmp_path_factory):
     """The bundled image, which has no sshd and no rsync, with the runtime that a pod mounts."""
     if os.geteuid() != 0:
         pytest.skip("namespaces need root")
-    if os.environ.get("DEV_IMAGE"):
-        return Path(os.environ["DEV_IMAGE"])
     bundle = real_bundle()
     root = unpack(bundle.images["python"].layers, tmp_path_factory.mktemp("image"))
     (root / "pai/runtime").mkdir(parents=True)
