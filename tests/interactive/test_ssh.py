@@ -9,7 +9,7 @@ import httpx
 from tests.support.laptop import PAI
 from tests.support.sshd import free_port, wait_until
 
-NOISE = random.Random(0).randbytes(10 * 2**20)
+NOISE = random.Random(0).randbytes(5 * 2**20)
 
 
 def test_a_command_gets_its_streams_and_gives_its_status(laptop, task):
