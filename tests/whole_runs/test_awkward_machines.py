@@ -17,7 +17,7 @@ from tests.support.admin import Admin, eventually
 from tests.support.lab import in_lab_network, run_on, running_lab
 from tests.support.pods import fetches, pod_address, start_web_pod
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(1200)]
 
 NODES = ("lab-1", "mg357", "lab-3")
 EVERYWHERE = """

@@ -18,7 +18,7 @@ from tests.support.dev_box import base_image_with_mirrors, stock_mirrors
 from tests.support.installs import PROJECT
 from tests.support.lab import run_on, running_lab
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(1200)]
 
 MANUAL = (PROJECT / "docs/dev-box.md").read_text()
 BUILD_AND_START, COPY_IN, SIX_LINES, BUILD_ON_OWN_BASE = re.findall(r"(?s)```sh\n(.*?)```", MANUAL)
