@@ -64,7 +64,7 @@ def lab():
             run_on(machine, EVERYWHERE)
         run_on(first, SECOND_LINK)
         run_on(second, "echo MG357 > /etc/hostname; hostname MG357")
-        run_on(second, "ufw allow 22/tcp && ufw --force enable && systemctl enable ufw")
+        run_on(second, "ufw allow 22/tcp && ufw --force enable")
         run_on(third, DOCKER_WITHOUT_CRI)
         yield lab
 
