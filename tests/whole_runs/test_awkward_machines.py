@@ -17,7 +17,7 @@ from tests.support.admin import Admin, eventually
 from tests.support.lab import in_lab_network, run_on, running_lab
 from tests.support.pods import fetches, pod_address, start_web_pod
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(1200)]
 
 NODES = ("lab-1", "mg357", "lab-3")
 EVERYWHERE = """
@@ -39,7 +39,7 @@ SECOND_LINK = """
 # Docker sets that policy by itself, but only if it was the one to turn forwarding on.
 DOCKER_WITHOUT_CRI = """
     echo 'disabled_plugins = ["cri"]' > /etc/containerd/config.toml
-    systemctl enable --now containerd docker
+    SYSTEMCTL_SKIP_SYSV=1 systemctl enable --now containerd docker || exit
     iptables -P FORWARD DROP
 """
 DOCKER_STATE = (
@@ -64,7 +64,7 @@ def lab():
             run_on(machine, EVERYWHERE)
         run_on(first, SECOND_LINK)
         run_on(second, "echo MG357 > /etc/hostname; hostname MG357")
-        run_on(second, "ufw allow 22/tcp && ufw --force enable && systemctl enable ufw")
+        run_on(second, "ufw allow 22/tcp && ufw --force enable")
         run_on(third, DOCKER_WITHOUT_CRI)
         yield lab
 
