@@ -2,6 +2,7 @@
 
 import yaml
 
+from pai_formats.problems import PaiError, Problem
 from pai_management.config.model import Configuration
 from pai_management.local_files import write_atomically
 from pai_management.machine_paths import ADMIN_KUBECONFIG, API_PORT
@@ -13,7 +14,11 @@ def context_name(cluster_id: str) -> str:
 
 
 def fetch_kubeconfig(connection: Connection, config: Configuration) -> None:
-    fetched = connection.run(f"cat {ADMIN_KUBECONFIG}", doing="reading the admin's kubeconfig")
+    script = f"[ ! -f {ADMIN_KUBECONFIG} ] || cat {ADMIN_KUBECONFIG}"
+    fetched = connection.run(script, doing="reading the admin's kubeconfig")
+    if not fetched.stdout:
+        fix = f"Run this first: paictl cluster k8s-bootup -p {config.folder}"
+        raise PaiError(Problem("There is no Kubernetes here yet.", fix, config.master.hostname))
     original, name = yaml.safe_load(fetched.stdout), context_name(config.services.cluster_id)
     # By address: the API server's name is known only to the machines.
     server = f"https://{config.master.address}:{API_PORT}"

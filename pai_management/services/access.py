@@ -10,7 +10,6 @@ import urllib3
 import yaml
 
 from pai_formats.problems import PaiError, Problem
-from pai_management import machine_paths
 from pai_management.config import Configuration
 from pai_management.remote import Fleet, connect_all
 from pai_management.remote.kubeconfig import fetch_kubeconfig
@@ -43,7 +42,6 @@ def open_cluster(config: Configuration) -> Iterator[Cluster]:
 
 
 def _connect_afresh(config: Configuration, fleet: Fleet, stack: ExitStack) -> Api:
-    _require_kubernetes(config, fleet)
     fetch_kubeconfig(fleet[config.master.login], config)
     try:
         return _connect(config, fleet, stack)
@@ -104,10 +102,3 @@ def _answers(pool: urllib3.PoolManager, server: str, seconds: int) -> bool:
     if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         raise _StaleKubeconfigError(response.reason)
     return response.status == HTTPStatus.OK
-
-
-def _require_kubernetes(config: Configuration, fleet: Fleet) -> None:
-    script = f"if [ -f {machine_paths.ADMIN_KUBECONFIG} ]; then echo yes; fi"
-    if not fleet[config.master.login].run(script, doing="looking for Kubernetes").stdout:
-        fix = f"Run this first: paictl cluster k8s-bootup -p {config.folder}"
-        raise PaiError(Problem("There is no Kubernetes here yet.", fix, config.master.hostname))

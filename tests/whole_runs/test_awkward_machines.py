@@ -251,7 +251,8 @@ def test_the_proof_fails_on_a_blocked_tunnel_and_names_the_port(lab, admin):
 
 
 def test_clean_never_deletes_through_a_busy_mount(lab, admin):
-    volume = "/var/lib/kubelet/pods/kept"
+    # Where CSI drivers mount. kubelet itself empties a folder of no pod's under pods/.
+    volume = "/var/lib/kubelet/plugins/kept"
     busy = f"""
         mkdir -p /srv/precious {volume} && echo data > /srv/precious/file
         mount --bind /srv/precious {volume}
