@@ -128,6 +128,7 @@ def _unpack(image: Path, root: Path, machine: LabMachine) -> None:
         *("sh", "-c", 'exec "$@" <"$0"', image),
         *("lxc-usernsexec", "-m", f"b:0:{machine.root_id}:{IDS_PER_MACHINE}", "--"),
         *("tar", "--extract", "--numeric-owner", "--exclude=./dev/*", f"--directory={root}"),
+        "--exclude=./etc/init.d/*",  # With their links gone, they would fail `systemctl enable`.
         doing=f"unpack {image}",
         fix=f"Check the free space in {MACHINES}. If there is enough, delete {image}.",
     )

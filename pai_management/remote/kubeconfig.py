@@ -13,12 +13,16 @@ def context_name(cluster_id: str) -> str:
     return f"paictl-{cluster_id}"
 
 
-def fetch_kubeconfig(connection: Connection, config: Configuration) -> None:
-    script = f"[ ! -f {ADMIN_KUBECONFIG} ] || cat {ADMIN_KUBECONFIG}"
-    fetched = connection.run(script, doing="reading the admin's kubeconfig")
-    if not fetched.stdout:
+def require_kubernetes(connection: Connection, config: Configuration) -> None:
+    script = f"if [ -f {ADMIN_KUBECONFIG} ]; then echo yes; fi"
+    if not connection.run(script, doing="looking for Kubernetes").stdout:
         fix = f"Run this first: paictl cluster k8s-bootup -p {config.folder}"
         raise PaiError(Problem("There is no Kubernetes here yet.", fix, config.master.hostname))
+
+
+def fetch_kubeconfig(connection: Connection, config: Configuration) -> None:
+    require_kubernetes(connection, config)
+    fetched = connection.run(f"cat {ADMIN_KUBECONFIG}", doing="reading the admin's kubeconfig")
     original, name = yaml.safe_load(fetched.stdout), context_name(config.services.cluster_id)
     # By address: the API server's name is known only to the machines.
     server = f"https://{config.master.address}:{API_PORT}"

@@ -12,7 +12,7 @@ import yaml
 from pai_formats.problems import PaiError, Problem
 from pai_management.config import Configuration
 from pai_management.remote import Fleet, connect_all
-from pai_management.remote.kubeconfig import fetch_kubeconfig
+from pai_management.remote.kubeconfig import fetch_kubeconfig, require_kubernetes
 from pai_management.services.api import Api
 
 DIRECT_SECONDS = 2
@@ -59,7 +59,7 @@ def _connect(config: Configuration, fleet: Fleet, stack: ExitStack) -> Api:
     # Behind a jump host, the master's address may be somebody else's on this side.
     if not config.master.login.jump and _answers(pool, server, DIRECT_SECONDS):
         return Api(pool, server)
-    _require_kubernetes(config, fleet)
+    require_kubernetes(fleet[config.master.login], config)
     forward = fleet[config.master.login].forward("127.0.0.1", urlsplit(server).port or 443)
     tunnel = f"https://127.0.0.1:{stack.enter_context(forward)}"
     if _answers(pool, tunnel, TUNNEL_SECONDS):

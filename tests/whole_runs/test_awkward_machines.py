@@ -39,7 +39,7 @@ SECOND_LINK = """
 # Docker sets that policy by itself, but only if it was the one to turn forwarding on.
 DOCKER_WITHOUT_CRI = """
     echo 'disabled_plugins = ["cri"]' > /etc/containerd/config.toml
-    SYSTEMCTL_SKIP_SYSV=1 systemctl enable --now containerd docker || exit
+    systemctl enable --now containerd docker || exit
     iptables -P FORWARD DROP
 """
 DOCKER_STATE = (
