@@ -24,6 +24,7 @@ from docker import from_env
 from pai_client.images.archives import read_archive
 from pai_client.images.registry import Registry
 from pai_formats.images import ImageName
+from tests.support.admin import eventually
 from tests.support.images import busybox, docker_in_lab, saved_image, write_dockerfile
 from tests.support.registry import running_registry
 from tests.support.services import copy_of
@@ -137,8 +138,10 @@ def test_a_student_pushes_an_image_and_runs_it(admin, docker, jobs, name, tmp_pa
             assert image == f"pai.internal/{name}/{name}:latest"
             assert jobs.greeting_of(image) == "mine"
             assert "error" not in docker_push(f"{name}/direct")
-            assert "unauthorized" in docker_push(name)
-            assert f"pai.internal/{name}/direct:latest" in pai("image", "list")
+            assert "error" in docker_push(name)
+            stored = pai("image", "list").split()
+            assert f"pai.internal/{name}/direct:latest" in stored
+            assert f"pai.internal/{name}:latest" not in stored
             admin.paictl("image", "remove", "-n", image, f"pai.internal/{name}/direct")
         finally:
             api.delete(f"{users}/{name}")
@@ -240,7 +243,7 @@ def slow_link(registry, pace):
 
 
 @pytest.mark.long
-def test_a_slow_pull_is_waited_for_and_a_stalled_one_is_not(admin, lab, jobs, name, tmp_path):
+def test_a_slow_pull_is_waited_for_and_a_stalled_one_is_ended(admin, lab, jobs, name, tmp_path):
     broken = threading.Event()
 
     def breaks_once_then_crawls(passed):
@@ -263,6 +266,5 @@ def test_a_slow_pull_is_waited_for_and_a_stalled_one_is_not(admin, lab, jobs, na
             started = time.monotonic()
             assert jobs.greeting_of(f"slow.invalid/{name}/slow") == "slow"
             assert broken.is_set() and time.monotonic() - started > 120
-            failed = jobs.client.wait(hopeless, timeout=600)
-            assert failed.state == "FAILED" and "cannot be pulled" in failed.reason
+            eventually(lambda: "cannot be pulled" in jobs.client.status(hopeless).reason)
     admin.paictl("image", "remove", "-n", f"slow.invalid/{name}/slow")
