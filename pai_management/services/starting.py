@@ -77,8 +77,12 @@ class _Start:
         # One thread prepares the machines, so that what is needed first is sent first.
         with ThreadPoolExecutor(1) as sender, ThreadPoolExecutor(len(self._services)) as starter:
             try:
+                slowest_first = sorted(
+                    self._services, key=lambda service: -service.declared.ready_within_seconds
+                )
+                sent = {s.name: sender.submit(self._prepare_machines, s) for s in slowest_first}
                 for service in self._services:
-                    prepared = sender.submit(self._prepare_machines, service)
+                    prepared = sent[service.name]
                     needed = [starts[n] for n in service.declared.prerequisite if n in starts]
                     starts[service.name] = starter.submit(self._start, service, prepared, needed)
                 problems = _problems_of(starts.values())

@@ -221,7 +221,7 @@ def kept_home(database: Database, settings: Settings, name: str) -> str:
 
 
 def _owner(database: Database, settings: Settings, name: str) -> Owner:
-    return Owner(name, quotas.usage_of(database, settings, name).uid)
+    return Owner(name, quotas.usage_of(database, settings, name).uid, settings.storage.is_built_in)
 
 
 def _is_text(path: str) -> bool:

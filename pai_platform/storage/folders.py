@@ -42,7 +42,8 @@ def provide(top: Path, owner: Owner) -> None:
 
 
 def give(descriptor: int, owner: Owner, mode: int) -> None:
-    os.fchmod(descriptor, mode)
+    as_for_the_group = mode >> 3 & 0o7
+    os.fchmod(descriptor, mode | as_for_the_group if owner.has_open_modes else mode)
     os.fchown(descriptor, owner.uid, owner.uid)
 
 

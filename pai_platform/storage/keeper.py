@@ -75,7 +75,7 @@ class Keeper:
                 continue
             began_at = time.monotonic()
             try:
-                self._measure(top, Owner(usage.name, usage.uid))
+                self._measure(top, Owner(usage.name, usage.uid, self._settings.storage.is_built_in))
             except OSError as error:
                 logger.warning("The files of %s cannot be measured: %s", usage.name, error.strerror)
             self._measured[usage.uid] = time.monotonic(), time.monotonic() - began_at

@@ -16,6 +16,8 @@ class Owner:
 
     name: str
     uid: int
+    has_open_modes: bool = False
+    """SeaweedFS ignores a task's further groups. Only mounts keep its users apart, not modes."""
 
     @property
     def home(self) -> PurePosixPath:
