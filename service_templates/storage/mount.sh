@@ -40,6 +40,8 @@ existing() {
     mount --bind "$folder" "$mount"
     if [ "$this_machine" = "$master" ]; then
         mkdir -p "${folders[@]}" || fail "Root must be able to write there: export it no_root_squash."
+        # Whoever can log in there must reach no home, and no set-uid program that a task has left.
+        chmod 700 "$mount/pai"
     fi
     until ls "${folders[@]}" >/dev/null 2>&1; do
         ((SECONDS < 70)) || fail "The folder 'pai' that the master makes in storage.existing is" \
@@ -52,7 +54,8 @@ existing() {
 # shellcheck disable=SC2317
 finish() {
     unmount
-    jobs -p | xargs --no-run-if-empty kill 2>/dev/null || true
+    # It would go on for as long as a task has a folder. Closed files are already stored.
+    kill -KILL %% 2>/dev/null || true
     wait
 }
 
