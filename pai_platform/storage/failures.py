@@ -48,6 +48,9 @@ def reaching(settings: Settings, what: object) -> Iterator[Path]:
             yield top
         except OSError as error:
             raise explained(error, what) from None
+        except RecursionError:
+            fix = "Remove them with `rm -r` in a job."
+            raise ConflictFileError(f"{what} has folders nested too deeply. {fix}") from None
 
 
 def explained(error: OSError, what: object) -> ApiError:

@@ -159,7 +159,7 @@ class Files:
             else:
                 freed = folders.bytes_below(name, parent) if recursive else 0
                 (shutil.rmtree if recursive else os.rmdir)(name, dir_fd=parent)
-        quotas.count(self._database, self._owner.uid, -freed)
+        quotas.count(self._database, self._owner.uid, -min(freed, quotas.MOST_BYTES))
 
     @contextmanager
     def _place(self, path: str, *, to_change: bool = False) -> Iterator[_Place]:

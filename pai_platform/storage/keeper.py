@@ -78,6 +78,8 @@ class Keeper:
                 self._measure(top, Owner(usage.name, usage.uid, self._settings.storage.is_built_in))
             except OSError as error:
                 logger.warning("The files of %s cannot be measured: %s", usage.name, error.strerror)
+            except RecursionError:
+                logger.warning("The folders of %s are nested too deeply to measure.", usage.name)
             self._measured[usage.uid] = time.monotonic(), time.monotonic() - began_at
             self._were_busy -= {usage.name} - busy
 
@@ -95,7 +97,7 @@ class Keeper:
                 if time.time() - upload.stat().st_mtime > ABANDONED_UPLOAD_SECONDS:
                     upload.unlink()
         used = sum(folders.bytes_below(top / folder) for folder in owner.folders)
-        quotas.record(self._database, owner.uid, used)
+        quotas.record(self._database, owner.uid, min(used, quotas.MOST_BYTES))
 
     def _busy_users(self) -> set[str]:
         unfinished = select(JobRow.username).where(JobRow.completed_at.is_(None))

@@ -28,6 +28,8 @@ class Usage:
         return f"The files of {self.name} take {used}, and the quota is {quota}."
 
 
+MOST_BYTES = 2**62
+"""Sparse files can claim more than the database can count."""
 MAKE_ROOM = "Remove some with `pai fs rm`, or ask an admin for more."
 
 

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from pai_platform.errors import (
     QuotaExceededError,
     UnavailableError,
 )
-from pai_platform.storage import erase_files, files_of, kept_home, set_quota, usage_of
+from pai_platform.storage import erase_files, files_of, folders, kept_home, set_quota, usage_of
 from pai_platform.storage.keeper import Keeper
 
 
@@ -136,6 +137,29 @@ def test_the_quota_counts_the_home_the_data_sets_and_unfinished_uploads(
     ada.remove("by-a-task")
     ada.write("/datasets/ada/set", b"x" * 50)
     assert usage_of(database, settings, "ada").used_bytes == 70
+
+
+def test_files_that_claim_more_than_any_disk_holds_fill_only_their_owners_quota(
+    database, settings, bob, mount, home, monkeypatch
+):
+    monkeypatch.setattr(folders, "bytes_below", lambda folder: 2**63 * (folder == home))
+    Keeper(database, settings).measure()
+    assert [usage_of(database, settings, name).is_full for name in ("ada", "bob")] == [True, False]
+
+
+def test_a_very_deep_folder_keeps_nobody_else_from_being_measured(
+    database, settings, ada, bob, home
+):
+    bob.entries("~")
+    Path(kept_home(database, settings, "bob"), "by-a-task").write_bytes(b"x" * 40)
+    ada.make_folder("a/" * 1100)
+    try:
+        Keeper(database, settings).measure()
+        assert usage_of(database, settings, "bob").used_bytes == 40
+        with suppress(ConflictFileError):  # Later Pythons can walk it.
+            ada.remove("a", recursive=True)
+    finally:
+        subprocess.run(["rm", "-rf", home / "a"], check=True)
 
 
 def test_an_abandoned_upload_goes_after_a_week(database, settings, ada, mount):
