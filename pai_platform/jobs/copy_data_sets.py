@@ -8,6 +8,7 @@ A data set's owner may change it meanwhile, so nothing here is taken to stay wha
 import errno
 import fcntl
 import json
+import math
 import os
 import shutil
 import stat
@@ -94,17 +95,44 @@ def stamp(copy: Path, original: os.stat_result) -> None:
 
 
 def make_room(copies: Path, needed: int, in_use: Collection[str]) -> None:
-    """Removes the copies that were used longest ago."""
-    unused = [lock for lock in copies.glob("*.lock") if lock.stem not in in_use]
+    """Removes the copies that were used longest ago, unless even all of them would not do."""
+
+    def lacking() -> float:
+        disk = shutil.disk_usage(copies)
+        return needed - disk.free + SPARE * disk.total if needed else 0
+
+    if lacking() <= 0:
+        return
+    unused = [lock for lock in copies.glob("*.lock") if lock.stem not in in_use and is_idle(lock)]
     unused.sort(key=lambda lock: lock.stat().st_mtime, reverse=True)
-    while needed and needed > (disk := shutil.disk_usage(copies)).free - SPARE * disk.total:
+    if sum(bytes_in(lock.with_suffix("")) for lock in unused) < lacking():
+        unused.clear()
+    while lacking() > 0:
         if not unused:
-            raise OSError(errno.ENOSPC, f"no room for {needed / 2**30:.1f} GiB more")
+            raise OSError(errno.ENOSPC, f"no room for {math.ceil(needed / 2**20):,} MiB more")
         with (path := unused.pop()).open() as lock, suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # A task that was placed after this one is not yet in `in_use`.
-            if time.time() - path.stat().st_mtime > RECENT_SECONDS:
+            if is_idle(path):
                 shutil.rmtree(path.with_suffix(""), ignore_errors=True)
+
+
+def is_idle(lock: Path) -> bool:
+    """A task that was placed after this one is not yet in `in_use`."""
+    return time.time() - lock.stat().st_mtime > RECENT_SECONDS
+
+
+def bytes_in(copy: Path) -> int:
+    total = 0
+    for folder, _, _ in os.walk(copy):
+        with suppress(FileNotFoundError):
+            total += sum(status.st_blocks * 512 for status in listing(Path(folder)).values())
+    return total
+
+
+def room_in(folder: Path) -> float:
+    """A disk's total may count blocks that nobody can have."""
+    disk = shutil.disk_usage(folder)
+    return disk.free - SPARE * (disk.used + disk.free)
 
 
 @contextmanager

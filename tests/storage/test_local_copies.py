@@ -28,7 +28,7 @@ def disk(monkeypatch, tmp_path):
 
     def usage(copies):
         used = sum(file.lstat().st_size for file in copies.rglob("*") if file.is_file())
-        return namedtuple("Usage", "total free")(1000, 1000 - used)
+        return namedtuple("Usage", "used free")(used, 1000 - used)
 
     monkeypatch.setattr(shutil, "disk_usage", usage)
 
@@ -81,6 +81,17 @@ def test_room_comes_from_the_oldest_copy_that_no_task_uses(tmp_path, data_set, d
     with pytest.raises(SystemExit, match="ada/faces cannot be copied: no room"):
         copy(tmp_path, in_use=["in-use"])
     assert all((tmp_path / "copies" / name / "file").exists() for name in ("in-use", "recent"))
+
+
+def test_a_data_set_that_can_never_fit_removes_no_copy(tmp_path, data_set, disk):
+    (idle := tmp_path / "copies/idle").mkdir()
+    (idle / "file").write_bytes(b"x" * 200)
+    idle.with_suffix(".lock").touch()
+    os.utime(idle.with_suffix(".lock"), LONG_AGO)
+    (data_set / "large").write_bytes(b"x" * 2**20)
+    with pytest.raises(SystemExit, match="no room"):
+        copy(tmp_path)
+    assert (idle / "file").exists()
 
 
 def test_a_missing_data_set_is_named(tmp_path, data_set):
