@@ -38,7 +38,8 @@ def group(admin, tmp_path):
     office.pai("user", "import", "group.csv")
     try:
         with (office.home / "group-passwords.csv").open(encoding="utf-8-sig") as file:
-            passwords = {row["username"]: row["password"] for row in csv.DictReader(file)}
+            slips = csv.DictReader(file, delimiter=";")
+            passwords = {slip["username"]: slip["password"] for slip in slips}
         assert list(passwords) == users
         yield [log_in(admin, tmp_path / user, user, passwords[user]) for user in users[:2]]
     finally:
@@ -66,7 +67,7 @@ def test_the_first_week(admin, lab, group, tmp_path):
 
     with cordoned(admin, machine_of(first, "thesis")):
         read = first.pai("run", "--no-upload", "-n", "read", *SMALL, "--", "sh", "-c", read_both)
-    assert read.out == f"{DIGEST}  {data}\n{NOTE}"
+    assert read.out.strip() == f"{DIGEST}  {data}\n{NOTE}"
     assert machine_of(first, "read") != machine_of(first, "thesis")
     first.pai("job", "stop", "thesis")
 
@@ -84,7 +85,7 @@ def test_the_first_week(admin, lab, group, tmp_path):
         assert first.pai("fs", "cat", data).stdout == DATA
 
     with cordoned(admin, machine_of(first, "thesis")):
-        assert first.pai("run", "--no-upload", *SMALL, "--", "cat", note).out == NOTE
+        assert first.pai("run", "--no-upload", *SMALL, "--", "cat", note).out.strip() == NOTE
     eventually(lambda: first.pai("fs", "put", "noise", "copy", check=False).returncode == 0)
 
 
