@@ -51,7 +51,7 @@ class Bench:
     def __init__(self, client: Client, memory_mib: int) -> None:
         self._client, self._memory_mib = client, memory_mib
         self.name = f"bench-{secrets.token_hex(3)}"
-        self.data_set = f"{client.user}/{self.name}"
+        self.data_set = f"{client.user()}/{self.name}"
 
     def submit(self, *commands: str, copies: tuple[str, ...] = ()) -> str:
         """A task takes over half of a machine, so two never share one."""
@@ -117,7 +117,7 @@ def main(folder: Path, small_files: int = 50_000, large_mib: int = 500) -> None:
         top = f"/datasets/{bench.data_set}"
         writer = bench.submit(python(MAKE, top, small_files, large_mib), "echo made", "sleep 1d")
         try:
-            while "made" not in client.logs(writer):
+            while "made" not in client.logs(writer).split():
                 if (status := client.status(writer)).has_ended:
                     sys.exit(f"{status.reason}\n{client.logs(writer)}")
                 time.sleep(2)

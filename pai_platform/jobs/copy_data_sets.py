@@ -98,8 +98,7 @@ def make_room(copies: Path, needed: int, in_use: Collection[str]) -> None:
     """Removes the copies that were used longest ago, unless even all of them would not do."""
 
     def lacking() -> float:
-        disk = shutil.disk_usage(copies)
-        return needed - disk.free + SPARE * disk.total if needed else 0
+        return needed - room_in(copies) if needed else 0
 
     if lacking() <= 0:
         return
