@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,7 +30,7 @@ class Download(Transfer):
             raise PaiError(Problem(cause, "Remove it, or choose another name.", str(local)))
         if entry.kind != "folder":
             may_be_there = local.exists() and local.stat().st_size == entry.size
-            yield Copy(local, entry.path, entry.size, may_be_there)
+            yield Copy(local, entry.path, entry.size, may_be_there, entry.executable)
             return
         self._folders.append(local)
         for child in self._files.ls(entry.path):
@@ -39,6 +40,14 @@ class Download(Transfer):
                 logger.warning("%r is left out: its name cannot be used here.", child.path)
             else:
                 yield from self._plan(child, local / child.name)
+
+    def _complete(self, copy: Copy) -> None:
+        super()._complete(copy)
+        if copy.makes_a_program:
+            # For whoever may read it. Some file systems have no modes.
+            with suppress(PermissionError):
+                mode = copy.local.stat().st_mode
+                copy.local.chmod(mode | (mode & 0o444) >> 2)
 
     def _copy(self, copy: Copy) -> None:
         # Only a large file is worth resuming, and only if it is still the same one.

@@ -17,6 +17,7 @@ class FileEntry:
     kind: Literal["file", "folder", "link", "other"]
     size: int
     modified_at: datetime
+    executable: bool
 
 
 class Files:
@@ -52,7 +53,15 @@ class Files:
         query = {"path": path, "recursive": recursive}
         self._transport.json("DELETE", "/files", params=query, timeout=UNHURRIED)
 
+    def drop_uploads(self) -> int:
+        """Forgets all your unfinished uploads, and returns the bytes that this frees."""
+        return int(
+            self._transport.json("DELETE", "/files/uploads", timeout=UNHURRIED)["freedBytes"]
+        )
+
 
 def _entry(found: dict[str, Any]) -> FileEntry:
     modified_at = datetime.fromtimestamp(found["modifiedTime"] / 1000, UTC)
-    return FileEntry(found["name"], found["path"], found["kind"], found["size"], modified_at)
+    return FileEntry(
+        found["name"], found["path"], found["kind"], found["size"], modified_at, found["executable"]
+    )

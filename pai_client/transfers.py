@@ -29,6 +29,7 @@ class Copy:
     size: int
     may_be_there: bool
     """The destination has a file of this size."""
+    makes_a_program: bool = False
 
 
 class Transfer(ABC):

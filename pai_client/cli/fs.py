@@ -119,6 +119,13 @@ def rm(paths: tuple[str, ...], recursive: bool, assume_yes: bool) -> None:
         files.remove(path, recursive=recursive)
 
 
+@fs.command("drop-uploads")
+@options.master
+def drop_uploads() -> None:
+    """Free the quota that your unfinished uploads take. They can then not be resumed."""
+    note(f"Freed {readable(options.open_client().files.drop_uploads())}.")
+
+
 def _row(entry: FileEntry) -> list[str]:
     name = entry.name if entry.name.isprintable() else repr(entry.name)
     size = readable(entry.size) if entry.kind == "file" else ""

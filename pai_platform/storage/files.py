@@ -8,7 +8,7 @@ import posixpath
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -30,6 +30,8 @@ from pai_platform.store import Database
 Kind = Literal["file", "folder", "link", "other"]
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 _LONGEST_PATH = 4095
+_AT_ONCE = "at-once:"
+"""Marks an upload that is one request. No other replaces it, so two writers both succeed."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Entry:
     kind: Kind
     size: int
     modified_at: datetime
+    executable: bool
 
     @classmethod
     def of(cls, path: PurePosixPath, status: os.stat_result) -> "Entry":
@@ -46,7 +49,9 @@ class Entry:
         # A task can make names that are not UTF-8, and times that no calendar has.
         shown = PurePosixPath(os.fsencode(path).decode(errors="replace"))
         modified_at = datetime.fromtimestamp(min(max(status.st_mtime, 0), 2**33), UTC)
-        return cls(shown.name, str(shown), kind, status.st_size * (kind == "file"), modified_at)
+        size = status.st_size * (kind == "file")
+        executable = kind == "file" and bool(status.st_mode & stat.S_IXUSR)
+        return cls(shown.name, str(shown), kind, size, modified_at, executable)
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,7 @@ class Files:
 
     def write(self, path: str, content: bytes, *, executable: bool = False) -> None:
         """Readers see the old content or all of the new."""
-        upload = secrets.token_hex(16)
+        upload = _AT_ONCE + secrets.token_hex(16)
         self.append(path, upload, 0, content)
         self.finish(path, upload, len(content), executable=executable)
 
@@ -107,12 +112,16 @@ class Files:
             partial = self._partial(place, upload)
             received = partial.stat().st_size if partial.exists() else 0
             if size > received:
-                self._check_room(place, size - received)
+                older = self._older_partials(place, upload)
+                self._check_room(place, size - received - sum(older.values()))
             return received
 
     def append(self, path: str, upload: str, offset: int, content: bytes) -> int:
+        """The first part replaces whatever else was on its way to that path."""
         with self._place(path, to_change=True) as place:
-            self._check_room(place, len(content))
+            older = {} if offset else self._older_partials(place, upload)
+            self._check_room(place, len(content) - sum(older.values()))
+            self._drop(older)
             with self._uploading(place, upload, offset) as file:
                 file.write(content)
         quotas.count(self._database, self._owner.uid, len(content))
@@ -143,6 +152,11 @@ class Files:
                 os.replace(partial, place.stored.name, dst_dir_fd=parent)
         if replaced:
             quotas.count(self._database, owner.uid, -replaced)
+
+    def drop_uploads(self) -> int:
+        """Returns the bytes that this frees."""
+        with self._place("~") as place:
+            return self._drop(_sizes((place.top / self._owner.uploads).iterdir()))
 
     def remove(self, path: str, *, recursive: bool = False) -> None:
         kind = self.stat(path).kind
@@ -191,8 +205,19 @@ class Files:
         return PurePosixPath("/", normal.lstrip("/"))
 
     def _partial(self, place: _Place, upload: str) -> Path:
-        name = hashlib.sha256(repr((str(place.shown), upload)).encode()).hexdigest()
-        return place.top / self._owner.uploads / name
+        suffix = "whole" if upload.startswith(_AT_ONCE) else "part"
+        return place.top / self._owner.uploads / f"{_key(place.shown)}.{_key(upload)}.{suffix}"
+
+    def _older_partials(self, place: _Place, upload: str) -> dict[Path, int]:
+        own = self._partial(place, upload)
+        return _sizes(set(own.parent.glob(f"{_key(place.shown)}.*.part")) - {own})
+
+    def _drop(self, partials: dict[Path, int]) -> int:
+        for partial in partials:
+            partial.unlink(missing_ok=True)
+        if freed := sum(partials.values()):
+            quotas.count(self._database, self._owner.uid, -freed)
+        return freed
 
     @contextmanager
     def _uploading(self, place: _Place, upload: str, expected: int) -> Iterator[BinaryIO]:
@@ -233,6 +258,18 @@ def _size(parent: int, name: str) -> int:
         return os.lstat(name, dir_fd=parent).st_size
     except FileNotFoundError:
         return 0
+
+
+def _sizes(paths: Iterable[Path]) -> dict[Path, int]:
+    sizes = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            sizes[path] = path.stat().st_size
+    return sizes
+
+
+def _key(name: object) -> str:
+    return hashlib.sha256(ascii(str(name)).encode()).hexdigest()
 
 
 def _sha256(path: Path) -> str:

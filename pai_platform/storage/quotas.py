@@ -30,7 +30,10 @@ class Usage:
 
 MOST_BYTES = 2**62
 """Sparse files can claim more than the database can count."""
-MAKE_ROOM = "Remove some with `pai fs rm`, or ask an admin for more."
+MAKE_ROOM = (
+    "Remove some with `pai fs rm`, drop unfinished uploads with `pai fs drop-uploads`, "
+    "or ask an admin for more."
+)
 
 
 def usage_of(database: Database, settings: Settings, name: str) -> Usage:
