@@ -18,6 +18,7 @@ from pai_platform.accounts.rows import (
     user_row,
 )
 from pai_platform.errors import (
+    ConflictJobError,
     ConflictUserError,
     ForbiddenUserError,
     IncorrectPasswordError,
@@ -85,6 +86,7 @@ def remove(database: Database, settings: Settings, name: str) -> None:
     with database.transaction() as session:
         row = user_row(session, name, lock=True)
         _refuse_to_remove(User.of(row, settings), settings)
+        _refuse_if_busy(session, name)
         session.delete(row)
 
 
@@ -92,10 +94,14 @@ def check_removable(database: Database, settings: Settings, name: str) -> None:
     _refuse_to_remove(get(database, settings, name), settings)
 
 
-def unfinished_jobs(database: Database, name: str) -> int:
-    query = select(func.count()).where(JobRow.username == name, JobRow.completed_at.is_(None))
+def check_idle(database: Database, name: str) -> None:
     with database.transaction() as session:
-        return session.execute(query).scalar_one()
+        _refuse_if_busy(session, name)
+
+
+def unfinished_jobs(database: Database, name: str) -> int:
+    with database.transaction() as session:
+        return _unfinished_jobs(session, name)
 
 
 def set_disabled(database: Database, settings: Settings, name: str, is_disabled: bool) -> None:
@@ -111,6 +117,16 @@ def add_row(session: Session, name: str) -> bool:
     """False if the name is taken."""
     statement = insert(UserRow).values(name=name).on_conflict_do_nothing().returning(UserRow.name)
     return session.scalar(statement) is not None
+
+
+def _unfinished_jobs(session: Session, name: str) -> int:
+    query = select(func.count()).where(JobRow.username == name, JobRow.completed_at.is_(None))
+    return session.execute(query).scalar_one()
+
+
+def _refuse_if_busy(session: Session, name: str) -> None:
+    if _unfinished_jobs(session, name):
+        raise ConflictJobError(f"{name} has jobs that have not ended. Stop them first.")
 
 
 def _refuse_to_remove(user: User, settings: Settings) -> None:

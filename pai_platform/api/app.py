@@ -27,6 +27,7 @@ from pai_platform.api.routes import (
     users,
     users_v1,
 )
+from pai_platform.api.storage_threads import StorageThreads
 from pai_platform.jobs.archiving import open_artifacts
 from pai_platform.jobs.entering.pods import Pods
 from pai_platform.settings import Settings
@@ -88,6 +89,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     app.state.database = database
     app.state.artifacts = open_artifacts(settings)
     app.state.pods = Pods(settings.job_namespace)
+    app.state.storage_threads = StorageThreads()
     app.state.limiter = RateLimiter(settings.rate_limits)
 
     for prefix, router in ROUTERS:

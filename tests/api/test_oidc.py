@@ -6,7 +6,9 @@ from urllib.parse import parse_qsl
 
 import httpx
 import pytest
+from sqlalchemy import update
 
+from pai_platform.store.job_tables import JobRow
 from tests.support.postgres import free_port
 from tests.support.stored_jobs import v2_job
 
@@ -80,6 +82,8 @@ def test_the_first_sign_in_makes_an_account_whose_groups_follow_the_provider(api
 
 def test_a_chosen_name_opens_no_other_account_and_no_left_behind_job(api, admin, owner, provider):
     owner.post("/api/v2/jobs", json=v2_job())
+    with api.database.transaction() as session:
+        session.execute(update(JobRow).values(completed_at=JobRow.submitted_at))
     admin.delete("/api/v2/users/owner").raise_for_status()
     for name, status in (("admin", 409), ("owner", 409), ("admin~x", 403)):
         assert provider.sign_in(api, "id-2", {"preferred_username": name}).status_code == status

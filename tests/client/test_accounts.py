@@ -156,6 +156,9 @@ def test_nobody_is_removed_while_a_job_runs_or_their_files_are_away(api, admin, 
     api.as_user(USER).post("/api/v2/jobs", json=v2_job()).raise_for_status()
     assert "1 unfinished job" in admin("user", "remove", "idle", USER, "--yes", code=1).err
     assert api.as_user("admin").delete(f"/api/v2/users/{USER}?eraseFiles=true").status_code == 409
+    assert api.as_user("admin").delete(f"/api/v2/users/{USER}").status_code == 409
+    in_v1 = api.as_user("admin").request("DELETE", "/api/v1/user", data={"username": USER})
+    assert in_v1.status_code == 409
     shared_files.rmdir()
     assert "not running" in admin("user", "remove", "idle", "-y", "--erase-files", code=1).err
     assert {"idle", USER} <= set(listed(admin, "user"))

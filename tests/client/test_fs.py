@@ -4,6 +4,7 @@ import json
 import os
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from pai_client import PaiError
 from pai_client.transfers import PART_BYTES
 from pai_platform import storage
+from pai_platform.api import storage_threads
 from pai_platform.storage import Files
 from tests.client.helpers import USER
 from tests.support.admin import eventually
@@ -83,6 +85,8 @@ def test_a_folder_goes_up_and_comes_back(logged_in, shared_files):
     fetched = logged_in("fs", "get", f"/datasets/{USER}/data", "copy")
     assert fetched.code == 0 and "link' is left out" in fetched.err
     assert contents(Path("copy")) == TREE and Path("copy/hollow").is_dir()
+    programs = [name for name in TREE if os.access(Path("copy", name), os.X_OK)]
+    assert programs == ["in a folder/deeper/run.sh"]
 
 
 def test_where_things_land(logged_in, stored_home):
@@ -172,6 +176,34 @@ def test_a_file_that_changed_unnoticed_between_two_tries_is_not_stored(client, s
         client.files.put(file, "large.bin")
     client.files.put(file, "large.bin")
     assert contents(stored_home) == {"large.bin": LARGE[::-1]}
+
+
+def test_an_unfinished_upload_is_replaced_by_the_next_or_dropped(api, client, logged_in):
+    storage.set_quota(api.database, USER, len(LARGE))
+    file = Path("data/large.bin")
+    for version in (1, 2):
+        os.utime(file, (version, version))
+        with pytest.raises(CutError):
+            client.files.put(file, "large.bin", progress=cut_after(PART_BYTES))
+    assert "pai fs drop-uploads" in logged_in("fs", "put", str(file), "other.bin").err
+    assert "Freed 4 MiB" in logged_in("fs", "drop-uploads").err
+    assert logged_in("fs", "put", str(file), "other.bin").code == 0
+
+
+def test_a_mount_that_hangs_holds_up_only_files(api, monkeypatch):
+    user, is_back = api.as_user(USER), threading.Event()
+    monkeypatch.setattr(storage_threads, "WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(Files, "make_folder", lambda *_: is_back.wait())
+    with ThreadPoolExecutor(45) as callers:
+        try:
+            calls = [callers.submit(user.put, "/api/v2/files/folder?path=a") for _ in range(45)]
+            eventually(lambda: sum(call.done() for call in calls) == 45 - storage_threads.COUNT)
+            refused = user.get("/api/v2/files")
+            assert refused.status_code == 503 and "do not answer" in refused.text
+            assert user.get("/api/v2/jobs").is_success
+        finally:
+            is_back.set()
+    assert user.get("/api/v2/files").is_success
 
 
 def test_a_download_resumes(client, stored_home):

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 from fastapi.routing import APIWebSocketRoute, iter_route_contexts
+from sqlalchemy import update
 from websockets import InvalidStatus
 from websockets.sync.client import connect
 
@@ -13,6 +14,7 @@ from pai_platform.api.app import create_app
 from pai_platform.api.routes import entering
 from pai_platform.jobs.entering import pods
 from pai_platform.jobs.task_tokens import task_token
+from pai_platform.store.job_tables import JobRow
 from tests.support.stored_jobs import v2_job
 
 EXEC = "/api/v2/jobs/Train/exec"
@@ -56,6 +58,14 @@ def test_every_websocket_against_every_role(api, owner, task):
             assert answer(api, client, route.format(job="owner~Train", port=80)) == status, route
             absent = answer(api, client, route.format(job="owner~absent", port=80))
             assert absent == (404 if status == 101 else status), route
+
+
+def test_the_job_of_an_earlier_user_of_the_same_name_stays_closed(api, owner):
+    owner.post("/api/v2/jobs", json=v2_job("Train"))
+    assert answer(api, owner, EXEC) == 409
+    with api.database.transaction() as session:
+        session.execute(update(JobRow).values(uid=9999))
+    assert answer(api, owner, EXEC) == 403
 
 
 def test_bad_requests_are_refused(api, owner, task):

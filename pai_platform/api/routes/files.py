@@ -2,9 +2,9 @@
 
 import hashlib
 import io
-from collections.abc import Iterator
-from itertools import chain
-from typing import Annotated, BinaryIO
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Annotated
 
 from fastapi import Depends, Query, Request
 from fastapi.responses import StreamingResponse
@@ -12,6 +12,7 @@ from fastapi.responses import StreamingResponse
 from pai_platform import accounts
 from pai_platform.api.access import token_in
 from pai_platform.api.routes.code import ARCHIVE as BYTES
+from pai_platform.api.storage_threads import StorageThreads, ThreadsDep
 from pai_platform.api.wire import Done, Wire, new_router
 from pai_platform.storage import Entry, Files, files_of
 from pai_platform.storage.failures import explained
@@ -50,12 +51,18 @@ class FileEntry(Wire):
     kind: Kind
     size: int
     modified_time: int
+    executable: bool
 
     @classmethod
     def of(cls, entry: Entry) -> "FileEntry":
         time = int(entry.modified_at.timestamp() * 1000)
         return cls(
-            name=entry.name, path=entry.path, kind=entry.kind, size=entry.size, modified_time=time
+            name=entry.name,
+            path=entry.path,
+            kind=entry.kind,
+            size=entry.size,
+            modified_time=time,
+            executable=entry.executable,
         )
 
 
@@ -67,70 +74,88 @@ class Received(Wire):
     received: int
 
 
+class Freed(Wire):
+    freed_bytes: int
+
+
 @router.get("")
-def list_files(files: FilesDep, path: str = "") -> list[FileEntry]:
+async def list_files(files: FilesDep, threads: ThreadsDep, path: str = "") -> list[FileEntry]:
     """What a folder holds. Anything else lists itself."""
-    return [FileEntry.of(entry) for entry in files.entries(path)]
+    return await threads.run(lambda: [FileEntry.of(entry) for entry in files.entries(path)])
 
 
 @router.delete("")
-def remove_file(files: FilesDep, path: str, recursive: bool = False) -> Done:
-    files.remove(path, recursive=recursive)
+async def remove_file(
+    files: FilesDep, threads: ThreadsDep, path: str, recursive: bool = False
+) -> Done:
+    await threads.run(lambda: files.remove(path, recursive=recursive))
     return Done(message="It is removed.")
 
 
 @router.get("/status")
-def read_status(files: FilesDep, path: str = "") -> FileEntry:
-    return FileEntry.of(files.stat(path))
+async def read_status(files: FilesDep, threads: ThreadsDep, path: str = "") -> FileEntry:
+    return FileEntry.of(await threads.run(lambda: files.stat(path)))
 
 
 @router.get("/digest")
-def read_digest(files: FilesDep, path: str) -> Digest:
+async def read_digest(files: FilesDep, threads: ThreadsDep, path: str) -> Digest:
     digest = hashlib.sha256()
-    for block in _blocks(files.open(path)):
-        digest.update(block)
+    # Block by block, so that a huge file takes turns with other requests.
+    async for block in _blocks(files, threads, path):
+        await threads.run(partial(digest.update, block))
     return Digest(sha256=digest.hexdigest())
 
 
 @router.put("/folder", status_code=201)
-def make_folder(files: FilesDep, path: str) -> Done:
-    files.make_folder(path)
+async def make_folder(files: FilesDep, threads: ThreadsDep, path: str) -> Done:
+    await threads.run(lambda: files.make_folder(path))
     return Done(message="The folder is there.")
 
 
 @router.get("/content", response_class=StreamingResponse, responses={200: {"content": BYTES}})
-def read_content(files: FilesDep, path: str, offset: Count = 0) -> StreamingResponse:
-    file = files.open(path)
-    file.seek(min(offset, file.seek(0, io.SEEK_END)))
-    blocks = _blocks(file)
+async def read_content(
+    files: FilesDep, threads: ThreadsDep, path: str, offset: Count = 0
+) -> StreamingResponse:
+    blocks = _blocks(files, threads, path, offset)
     # Once the answer has begun, a failure can only cut it off. The client's next try learns why.
-    first = next(blocks, b"")
-    return StreamingResponse(chain([first], blocks), media_type="application/octet-stream")
+    first = await anext(blocks, b"")
+
+    async def content() -> AsyncIterator[bytes]:
+        yield first
+        async for block in blocks:
+            yield block
+
+    return StreamingResponse(content(), media_type="application/octet-stream")
 
 
 @router.put("/content", status_code=201, openapi_extra=BYTES_IN)
-def write_content(files: FilesDep, body: Body, path: str, executable: bool = False) -> Done:
+async def write_content(
+    files: FilesDep, threads: ThreadsDep, body: Body, path: str, executable: bool = False
+) -> Done:
     """A small file at once. A larger one goes in parts, to `/upload`."""
-    files.write(path, body, executable=executable)
+    await threads.run(lambda: files.write(path, body, executable=executable))
     return Done(message="The file is stored.")
 
 
 @router.get("/upload")
-def read_upload(files: FilesDep, path: str, upload: Upload, size: Count = 0) -> Received:
+async def read_upload(
+    files: FilesDep, threads: ThreadsDep, path: str, upload: Upload, size: Count = 0
+) -> Received:
     """How far an upload has come. It is refused if a file of that `size` would not fit."""
-    return Received(received=files.received(path, upload, size))
+    return Received(received=await threads.run(lambda: files.received(path, upload, size)))
 
 
 @router.patch("/upload", openapi_extra=BYTES_IN)
-def extend_upload(
-    files: FilesDep, body: Body, path: str, upload: Upload, offset: Count
+async def extend_upload(
+    files: FilesDep, threads: ThreadsDep, body: Body, path: str, upload: Upload, offset: Count
 ) -> Received:
-    return Received(received=files.append(path, upload, offset, body))
+    return Received(received=await threads.run(lambda: files.append(path, upload, offset, body)))
 
 
 @router.post("/upload", status_code=201)
-def finish_upload(
+async def finish_upload(
     files: FilesDep,
+    threads: ThreadsDep,
     path: str,
     upload: Upload,
     size: Count,
@@ -138,14 +163,26 @@ def finish_upload(
     executable: bool = False,
 ) -> Done:
     """Checks the content, and puts it in its place in one step."""
-    files.finish(path, upload, size, sha256, executable=executable)
+    await threads.run(lambda: files.finish(path, upload, size, sha256, executable=executable))
     return Done(message="The file is stored.")
 
 
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        try:
-            while block := file.read(BLOCK_BYTES):
-                yield block
-        except OSError as error:
-            raise explained(error, "the file") from None
+@router.delete("/uploads")
+async def drop_uploads(files: FilesDep, threads: ThreadsDep) -> Freed:
+    """All of the caller's that are unfinished."""
+    return Freed(freed_bytes=await threads.run(files.drop_uploads))
+
+
+async def _blocks(
+    files: Files, threads: StorageThreads, path: str, offset: int = 0
+) -> AsyncIterator[bytes]:
+    file = await threads.run(lambda: files.open(path))
+    try:
+        if offset:
+            await threads.run(lambda: file.seek(min(offset, file.seek(0, io.SEEK_END))))
+        while block := await threads.run(lambda: file.read(BLOCK_BYTES)):
+            yield block
+    except OSError as error:
+        raise explained(error, "the file") from None
+    finally:
+        threads.close_later(file)

@@ -3,14 +3,16 @@
 from typing import Annotated, Any
 
 from fastapi import Query
+from fastapi.concurrency import run_in_threadpool
 
 from pai_platform import accounts
 from pai_platform.accounts import User
 from pai_platform.accounts.users import Changes
 from pai_platform.api.access import Admin, AnyToken, Person, require_self_or_admin
 from pai_platform.api.dependencies import AddressDep, DatabaseDep, LimiterDep, SettingsDep
+from pai_platform.api.storage_threads import ThreadsDep
 from pai_platform.api.wire import Done, Name, NewPassword, ShortText, Wire, new_router
-from pai_platform.errors import ConflictJobError, ForbiddenUserError, InvalidParametersError
+from pai_platform.errors import ForbiddenUserError, InvalidParametersError
 from pai_platform.settings import Settings
 from pai_platform.storage import erase_files, storages_of
 
@@ -144,20 +146,20 @@ def read_user(
 
 
 @router.delete("/{user}")
-def remove_user(
+async def remove_user(
     user: str,
     _: Admin,
     database: DatabaseDep,
     settings: SettingsDep,
+    threads: ThreadsDep,
     erase: Annotated[bool, Query(alias="eraseFiles")] = False,
 ) -> Done:
-    """Their home and data sets are kept, unless `eraseFiles` is set."""
+    """Their home and data sets are kept, unless `eraseFiles` is set. Their jobs must have ended."""
     if erase:
-        accounts.users.check_removable(database, settings, user)
-        if accounts.users.unfinished_jobs(database, user):
-            raise ConflictJobError(f"Jobs of {user} may still use the files. Stop them first.")
-        erase_files(database, settings, user)
-    accounts.users.remove(database, settings, user)
+        await run_in_threadpool(accounts.users.check_removable, database, settings, user)
+        await run_in_threadpool(accounts.users.check_idle, database, user)
+        await threads.run(lambda: erase_files(database, settings, user))
+    await run_in_threadpool(accounts.users.remove, database, settings, user)
     return Done(message=f"User {user} is removed.")
 
 

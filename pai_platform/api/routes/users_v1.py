@@ -5,6 +5,7 @@ from pai_platform.accounts.users import Changes
 from pai_platform.api.access import Admin, Person, require_admin
 from pai_platform.api.dependencies import DatabaseDep, SettingsDep
 from pai_platform.api.routes import users
+from pai_platform.api.storage_threads import ThreadsDep
 from pai_platform.api.wire import Done, Name, NewPassword, Wire, comma_list, new_router
 from pai_platform.errors import NoVirtualClusterError
 
@@ -57,8 +58,10 @@ def put_user(body: UserToPut, caller: Person, database: DatabaseDep, settings: S
 
 
 @router.delete("")
-def remove_user(body: Username, admin: Admin, database: DatabaseDep, settings: SettingsDep) -> Done:
-    return users.remove_user(body.username, admin, database, settings)
+async def remove_user(
+    body: Username, admin: Admin, database: DatabaseDep, settings: SettingsDep, threads: ThreadsDep
+) -> Done:
+    return await users.remove_user(body.username, admin, database, settings, threads)
 
 
 @router.put("/{user}/virtualClusters", status_code=201)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NoReturn, Protocol
 from urllib.parse import urlencode
 
+from sqlalchemy import select
 from websockets import ConnectionClosed, InvalidStatus, Subprotocol, WebSocketException
 from websockets.asyncio.client import ClientConnection, connect
 
@@ -18,6 +19,7 @@ from pai_platform import jobs
 from pai_platform.errors import (
     ApiError,
     ConflictJobError,
+    ForbiddenUserError,
     NoTaskError,
     TooManyRequestsError,
     UnavailableError,
@@ -26,6 +28,8 @@ from pai_platform.jobs.entering.commands import Command
 from pai_platform.jobs.manifests import CONTAINER
 from pai_platform.jobs.service_account import ServiceAccount
 from pai_platform.store import Database
+from pai_platform.store.account_tables import UserRow
+from pai_platform.store.job_tables import JobRow
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +59,7 @@ def find_running_task(
     database: Database, user: str, job: str, role: str | None, index: int
 ) -> RunningTask:
     tasks = jobs.job_detail(database, user, job).tasks
+    _require_submitter(database, user, job)
     role = role or tasks[0].role
     task = next((t for t in tasks if (t.role, t.index) == (role, index)), None)
     if task is None:
@@ -62,6 +67,14 @@ def find_running_task(
     if task.state not in (jobs.State.RUNNING, jobs.State.STOPPING):
         raise ConflictJobError(f"Task {role}-{index} of job {job} is not running ({task.state}).")
     return RunningTask(user, task.runs[-1].pod)
+
+
+def _require_submitter(database: Database, user: str, job: str) -> None:
+    """A name can be given out again, but a uid cannot."""
+    theirs = select(JobRow.id).join(UserRow, UserRow.uid == JobRow.uid)
+    with database.transaction() as session:
+        if session.scalar(theirs.where(UserRow.name == user, JobRow.name == job)) is None:
+            raise ForbiddenUserError(f"Job {job} is that of an earlier user called {user}.")
 
 
 class Pods:
