@@ -57,7 +57,9 @@ def _await_pull(
     with progress.step(f"{machine.hostname}: pull {name}"):
         while not any(map(_has_its_image, diagnosis.container_statuses(pod))):
             is_late = time.monotonic() - started > diagnosis.PATIENCE_SECONDS
-            if fault := _failure(pod, name) or (is_late and _hindrance(api, machine, pod)):
+            fault = _failure(pod, name) or (is_late and _hindrance(api, machine, pod))
+            # kubelet's first try may come before it is allowed to read the pod's logins.
+            if fault and (is_late or "anonymous token" not in fault.detail):
                 raise PaiError(Problem(fault.cause, fault.fix, machine.hostname, fault.detail))
             api.await_change(pod, seconds=5)
             if not (pod := api.reload(pod) or {}):
