@@ -12,6 +12,7 @@ logger = logging.getLogger(__name__)
 Manifest = dict[str, Any]
 
 OPEN_TO_JOBS = "pai/open-to-jobs"
+CLUSTER_ONLY = "pai/cluster-only"
 SERVICES_NAMESPACE = "pai"
 JOBS_NAMESPACE = "pai-jobs"
 ATTEMPT_LABELS = ("pai/job", "pai/attempt")
@@ -42,6 +43,7 @@ class Pod:
     """The same for tasks that may reach each other."""
     on_host_network: bool = False
     open_ports: frozenset[Ports] = frozenset()
+    cluster_only_ports: frozenset[Ports] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,24 +87,29 @@ def read_pod(pod: Manifest) -> Pod | None:
         attempt="/".join(labels.get(label, uid) for label in ATTEMPT_LABELS) if is_task else "",
         on_host_network=spec.get("hostNetwork", False),
         open_ports=frozenset() if is_task else _open_ports(metadata),
+        cluster_only_ports=frozenset() if is_task else _declared_ports(metadata, CLUSTER_ONLY),
     )
 
 
 def _open_ports(metadata: Manifest) -> frozenset[Ports]:
-    declared = metadata.get("annotations", {}).get(OPEN_TO_JOBS, "")
+    declared = _declared_ports(metadata, OPEN_TO_JOBS)
     labels = metadata.get("labels", {})
     if (metadata["namespace"], labels.get("k8s-app")) == ("kube-system", "kube-dns"):
-        declared += " 53 53/udp"
-    opened = set()
-    for word in declared.replace(",", " ").split():
+        return declared | {Ports("tcp", 53, 53), Ports("udp", 53, 53)}
+    return declared
+
+
+def _declared_ports(metadata: Manifest, annotation: str) -> frozenset[Ports]:
+    declared = set()
+    for word in metadata.get("annotations", {}).get(annotation, "").replace(",", " ").split():
         if ports := _parse_ports(word):
-            opened.add(ports)
+            declared.add(ports)
         else:
             logger.warning(
-                "Pod %s/%s: %r in %s opens nothing. Write ports like 8020, 53/udp or 9864-9867.",
-                *(metadata["namespace"], metadata["name"], word, OPEN_TO_JOBS),
+                "Pod %s/%s: %r in %s is no port. Write ports like 8020, 53/udp or 9864-9867.",
+                *(metadata["namespace"], metadata["name"], word, annotation),
             )
-    return frozenset(opened)
+    return frozenset(declared)
 
 
 def _parse_ports(word: str) -> Ports | None:

@@ -39,7 +39,7 @@ def render_rules(
         REMOVAL + _FIXED_RULES,
         *_trust(machines, owners),
         *_jobs(here, [pod for pod in owners if pod.role is Role.TASK]),
-        *_open_ports(listeners),
+        *_declared_ports([pod for pod in listeners if pod.role is not Role.TASK]),
         *_pins({pod.address: ports[pod.uid, pod.address] for pod in local}),
     ]
     return "\n".join(lines) + "\n"
@@ -83,15 +83,21 @@ def _jobs(here: Machine, tasks: Collection[Pod]) -> Iterator[str]:
     yield from _fill("inet", "local_tasks", [task.address for task in local])
 
 
-def _open_ports(pods: Iterable[Pod]) -> Iterator[str]:
+def _declared_ports(pods: Collection[Pod]) -> Iterator[str]:
+    for match in _matches({pod: pod.open_ports for pod in pods}):
+        yield f"add rule inet paictl open_ports {match} accept"
+    for match in _matches({pod: pod.cluster_only_ports for pod in pods}):
+        yield f"add rule inet paictl cluster_only_ports {match} reject"
+
+
+def _matches(declared: Mapping[Pod, Iterable[Ports]]) -> Iterator[str]:
     listeners: defaultdict[Ports, set[IPv4Address]] = defaultdict(set)
-    for pod in pods:
-        for ports in pod.open_ports:
+    for pod, ranges in declared.items():
+        for ports in ranges:
             listeners[ports].add(pod.address)
     for ports, addresses in sorted(listeners.items()):
         numbers = ports.first if ports.first == ports.last else f"{ports.first}-{ports.last}"
-        match = f"ip daddr {_braced(addresses)} {ports.protocol} dport {numbers}"
-        yield f"add rule inet paictl open_ports {match} accept"
+        yield f"ip daddr {_braced(addresses)} {ports.protocol} dport {numbers}"
 
 
 def _pins(links: Mapping[IPv4Address, str]) -> Iterator[str]:

@@ -54,10 +54,18 @@ def with_settings(admin, folder, **sections):
 
 
 def exposed_ports(machine):
-    """Each as (address, port), but for SSH's."""
+    """Those that answer from outside the cluster, each as (address, port), but for SSH's."""
     listeners = run_on(machine, "ss -Hltn not src 127.0.0.0/8 and not src [::1] and not sport 22")
     ports = {int(line.split()[3].rpartition(":")[2]) for line in listeners.stdout.splitlines()}
-    return [(machine.address, port) for port in sorted(ports)]
+    return list(filter(answers, ((machine.address, port) for port in sorted(ports))))
+
+
+def answers(port):
+    try:
+        socket.create_connection(port, timeout=30).close()
+    except ConnectionRefusedError:
+        return False
+    return True
 
 
 def speaks_tls(port):
