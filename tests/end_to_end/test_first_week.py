@@ -19,7 +19,7 @@ from tests.support.images import docker_in_lab, write_dockerfile
 from tests.support.laptop import PAI
 from tests.support.students import SMALL, log_in, remove_users
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(1800)]
 
 # Several of the storage's chunks, so that every machine holds a part.
 DATA = random.Random(0).randbytes(20 * 2**20)
@@ -76,7 +76,7 @@ def test_the_first_week(admin, lab, group, tmp_path):
         admin.paictl("image", "push", "-n", image, "-f", write_dockerfile(tmp_path / image, "hi"))
     own_image = ["--no-upload", "--image", f"pai.internal/{image}", *SMALL]
     assert first.pai("run", *own_image, "--", "cat", "/greeting").out == "hi\n"
-    admin.paictl("image", "remove", "-n", image)
+    admin.paictl("image", "remove", "-n", f"pai.internal/{image}")
 
     # The machine that is left has never read the data set, so no cache of its own can answer.
     with stopped(admin, lab.machine(machine_of(first, "read"))):
