@@ -15,7 +15,7 @@ from tests.support.job_texts import role
 from tests.support.lab import run_on
 from tests.support.services import copy_of
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 
 
 def test_paictl_resets_a_forgotten_password(admin):
@@ -60,7 +60,6 @@ def test_a_job_in_an_added_virtual_cluster_reads_an_upload(admin, researcher, tm
     assert b"".join(researcher.client.files.read("digest")).startswith(digest)
 
 
-@pytest.mark.long
 def test_logs_and_code_on_the_storage_services_s3(admin, lab, researcher, tmp_path):
     """The lab's earlier logs move to the bucket too, and stay there."""
     changed = copy_of(admin, tmp_path)

@@ -30,7 +30,7 @@ from tests.support.registry import running_registry
 from tests.support.services import copy_of
 from tests.support.sshd import free_port
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(900)]
 
 PAI = Path(sys.executable).with_name("pai")
 
@@ -242,7 +242,6 @@ def slow_link(registry, pace):
         server.shutdown()
 
 
-@pytest.mark.long
 def test_a_slow_pull_is_waited_for_and_a_stalled_one_is_ended(admin, lab, jobs, name, tmp_path):
     broken = threading.Event()
 

@@ -16,7 +16,7 @@ from tests.support.browser import chromium
 from tests.support.laptop import PAI
 from tests.support.students import SMALL, student  # noqa: F401
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(900)]
 
 NOISE = random.Random(0).randbytes(8 * 2**20)
 IDLE_SECONDS = 6
@@ -87,7 +87,6 @@ def test_the_rest_server_may_only_enter_tasks(admin):
         assert rights("rest-server", namespace) - rights("default", namespace) == own
 
 
-@pytest.mark.long
 def test_tensorboard_shows_a_run_in_the_home(admin, student):  # noqa: F811
     admin.paictl("image", "push", "-n", "jupyter", "--prepull")
     write = (
@@ -107,7 +106,6 @@ def test_tensorboard_shows_a_run_in_the_home(admin, student):  # noqa: F811
         page.get_by_text("falling_loss").first.wait_for(timeout=120_000)
 
 
-@pytest.mark.long
 def test_a_notebook_is_not_idle_while_its_kernel_sleeps(admin, student):  # noqa: F811
     admin.paictl("image", "push", "-n", "jupyter", "--prepull")
     seconds = 20

@@ -11,7 +11,7 @@ from tests.support.job_texts import role
 from tests.support.lab import run_on
 from tests.support.lab_jobs import pods_of
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(900)]
 
 PORT = 8000
 SERVE = f"exec /pai/runtime/busybox httpd -f -p {PORT}"

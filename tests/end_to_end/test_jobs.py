@@ -23,7 +23,12 @@ from tests.support.lab_jobs import (
     say_go,
 )
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(1800), pytest.mark.usefixtures("gpu_cluster")]
+pytestmark = [
+    pytest.mark.lab,
+    pytest.mark.long,
+    pytest.mark.timeout(1800),
+    pytest.mark.usefixtures("gpu_cluster"),
+]
 
 MEET = """python3 - <<'PYTHON'
 import json, os, socket, time

@@ -11,7 +11,7 @@ from tests.support.admin import PAICTL
 from tests.support.lab import run_on
 from tests.support.services import add_service, copy_of, states
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 
 DECLARED = {"prerequisite": ["cluster-configuration"], "images": ["python"]}
 DEPLOYMENT = """

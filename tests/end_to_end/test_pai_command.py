@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.admin import eventually
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(1800)]
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PAI = Path(sys.executable).with_name("pai")

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import chromium, press, sign_in, tab
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 
 JOB_MS = 180_000
 

@@ -13,7 +13,7 @@ from tests.support.admin import eventually
 from tests.support.lab import run_on
 from tests.support.services import copy_of, states
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(900)]
 
 JOB = """
 protocolVersion: 2

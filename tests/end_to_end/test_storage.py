@@ -19,7 +19,7 @@ from tests.support.lab_jobs import (  # noqa: F401
 )
 from tests.support.services import copy_of, states
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 
 WRITE = "cd $PAI_HOME; head -c 20M /dev/urandom >model; sha256sum model >sum"
 CHECK = "cd $PAI_HOME; sha256sum --check sum"
@@ -114,7 +114,6 @@ def test_a_stale_mount_is_named_and_the_next_job_has_the_files(admin, ada):
     succeeds(ada, "read", CHECK, **ON_EACH_WORKER)
 
 
-@pytest.mark.long
 def test_with_a_storage_machine_stopped_files_read_whole_and_writes_say_why_not(admin, lab, ada):
     succeeds(ada, "write", WRITE)
     machine, go_on = paused_job(admin, ada, CHECK, "cp sum copy")
@@ -130,7 +129,6 @@ def test_with_a_storage_machine_stopped_files_read_whole_and_writes_say_why_not(
     succeeds(ada, "again", CHECK, "cp sum copy-$PAI_TASK_INDEX", **ON_EACH_WORKER)
 
 
-@pytest.mark.long
 def test_stopped_it_leaves_no_mount_and_jobs_run_and_deleted_no_file(disturbed, lab, ada):
     admin = disturbed
     succeeds(ada, "write", WRITE)
@@ -147,7 +145,6 @@ def test_stopped_it_leaves_no_mount_and_jobs_run_and_deleted_no_file(disturbed, 
         run_on(machine, "test ! -e /datastorage/storage")
 
 
-@pytest.mark.long
 def test_an_existing_file_system_and_named_storages(disturbed, lab, ada, tmp_path):
     """The lab has no NFS. Each machine's own folder stands in, and looks shared from one task."""
     for machine in lab.machines:
