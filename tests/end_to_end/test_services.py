@@ -135,12 +135,17 @@ def test_a_service_deleted_by_name_stays_off_and_the_rest_runs_on(disturbed):
     assert states(admin)["end-to-end-test"] == "off"
 
 
-def test_a_held_port_is_named_before_anything_is_applied(disturbed, tmp_path):
-    before = pods(disturbed)
-    changed = with_settings(disturbed, tmp_path, pylon={"port": 22})
-    failed = changed.paictl("service", "start", check=False)
+def test_a_held_port_is_named_before_anything_is_applied(disturbed, lab, tmp_path):
+    before, master = pods(disturbed), lab.machines[0]
+    changed = with_settings(disturbed, tmp_path, pylon={"port": 8099})
+    run_on(master, "systemd-run --unit holder systemd-socket-activate -l 8099 true")
+    try:
+        eventually(lambda: run_on(master, "ss -Hltn sport 8099").stdout)
+        failed = changed.paictl("service", "start", check=False)
+    finally:
+        run_on(master, "systemctl stop holder")
     assert failed.returncode == 1
-    assert "pylon needs port 22, which sshd (process " in failed.stdout
+    assert "pylon needs port 8099, which systemd-socket- (process " in failed.stdout
     assert pods(disturbed) == before
 
 
