@@ -35,7 +35,7 @@ inside_pod='
         done
     }
     retry 15 5 /runtime/busybox wget -q -O /dev/null "http://$3:8080/busybox" || echo "traffic $1 $2"
-    retry 30 1 /runtime/busybox nslookup -type=a "$4" || echo "dns $1"
+    retry 60 1 /runtime/busybox nslookup -type=a "$4" || echo "dns $1"
 '
 # Each line gains the next line's node and address, and the last gains the first's.
 echo "$pods" | awk '

@@ -16,6 +16,14 @@ from pai_management.progress import Progress
 from pai_management.remote import Connection
 
 _MOST_FORWARDERS = 15  # CoreDNS's limit.
+# If CoreDNS calls the API server's service address before kube-proxy has set that up, the call
+# hangs for half a minute. A kube-proxy that never comes is left for the proof to name.
+_AWAIT_KUBE_PROXY = """
+for _ in $(seq 100); do
+    iptables -w -t nat -S KUBE-SERVICES 2>/dev/null | grep -q default/kubernetes && break
+    sleep 0.3
+done
+"""
 
 
 def install_dns(cluster: Target) -> Iterator[Change]:
@@ -85,7 +93,7 @@ class InstallDns:
         self._adjust(objects["Deployment"]["spec"])
         # The Deployment goes last, so that its pods find all that they need.
         ordered = sorted(objects.values(), key=lambda item: item["kind"] == "Deployment")
-        script = apply_script(ordered) + record("dns", self.fingerprint)
+        script = _AWAIT_KUBE_PROXY + apply_script(ordered) + record("dns", self.fingerprint)
         Run(self.summary, script, API_FIX).apply(connection, progress)
 
     def _adjust(self, deployment: dict[str, Any]) -> None:
