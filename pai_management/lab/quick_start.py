@@ -6,7 +6,7 @@ from pai_management.lab.model import CLUSTER_ID, KNOWN_HOSTS, USER, Lab
 
 # (cores, GiB). The master holds the platform and, when it is alone, the jobs too.
 _MASTER_SIZE = (4, 8)
-_WORKER_SIZE = (2, 4)
+_WORKER_SIZE = (2, 8)
 
 
 def quick_start_text(lab: Lab, password: str, host_size: tuple[int, int]) -> str:

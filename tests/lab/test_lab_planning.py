@@ -91,7 +91,7 @@ def test_addresses_of_a_lab_that_is_down_are_refused(monkeypatch, lab, address, 
 
 @pytest.mark.parametrize(
     ("host", "sizes"),
-    [((16, 64), [(4, "8Gi"), (2, "4Gi")]), ((2, 7), [(2, "7Gi"), (2, "4Gi")])],
+    [((16, 64), [(4, "8Gi"), (2, "8Gi")]), ((2, 7), [(2, "7Gi"), (2, "7Gi")])],
 )
 def test_no_machine_is_declared_larger_than_the_host(host, sizes):
     machines = yaml.safe_load(quick_start_text(LAB, "secret", host))["machines"]
