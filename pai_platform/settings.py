@@ -83,6 +83,31 @@ class Pool(Section):
     preemption_warning_seconds: int = Field(60, ge=0)
     minimum_run_seconds: int = Field(0, ge=0)
     """A job is not preempted before it has held its place this long."""
+    description: str = ""
+    default_priority: int | None = Field(None, ge=1, le=99)
+    default_images: dict[Literal["cpu", "cuda", "rocm"], str] = {}
+    """By the type of slot. Like the priority, they are for trials whose file names none."""
+    cores_per_slot: int = Field(1, ge=1)
+    """On agents with no cards."""
+
+
+class DefaultPools(Section):
+    compute: str = DEFAULT
+    aux: str = DEFAULT
+    """For what needs no slot."""
+
+
+class Agent(Section):
+    """A machine, or a part of one, in one pool. A worker with no agent listed is one itself."""
+
+    machine: str
+    pool: str = DEFAULT
+    slot_type: Literal["auto", "cuda", "rocm", "cpu", "none"] = "auto"
+    gpu_resource: str | None = None
+    """Under which kubelet offers its cards. Unset: its maker's, with all the machine's cards."""
+    share: int = Field(1, ge=1)
+    """A weight, by which the agents of a machine divide its cores and memory."""
+    is_enabled: bool = True
 
 
 class JobTimeouts(Section):
@@ -164,6 +189,8 @@ class Settings(Section):
     default_job_image: str = "docker.io/paictl/python:bundled"
     virtual_clusters: dict[str, VirtualCluster] = {DEFAULT: VirtualCluster(capacity=100)}
     pools: dict[str, Pool] = {DEFAULT: Pool()}
+    default_pools: DefaultPools = DefaultPools()
+    agents: dict[str, Agent] = {}
     log_limit_bytes: int = Field(256 * 2**20, gt=0)
     """For each attempt of each task."""
     time_limit_seconds: int | None = Field(None, gt=0)

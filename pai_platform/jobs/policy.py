@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pai_formats.jobs import Job, Role
 from pai_platform import scheduler
+from pai_platform.errors import InvalidParametersError
 from pai_platform.settings import DEFAULT, Pool, Settings
 from pai_platform.store.job_tables import JobRow, NodeRow
 
@@ -13,6 +14,20 @@ LEAST_WEIGHT = 0.01
 
 def pools(settings: Settings) -> dict[str, Pool]:
     return {DEFAULT: Pool(), **settings.pools}
+
+
+def pool_called(name: str, settings: Settings) -> str:
+    """The pool's name in the admin's spelling."""
+    known = pools(settings)
+    alike = [each for each in known if each.lower() == name.strip().lower()]
+    if not alike:
+        raise InvalidParametersError(f"Pool {name} is not found. There are: {', '.join(known)}.")
+    return name if name in alike else alike[0]
+
+
+def teams_of(pool: str, settings: Settings) -> list[str]:
+    """The virtual clusters whose members may use the pool. With none, it is open to all."""
+    return [name for name, cluster in settings.virtual_clusters.items() if cluster.pool == pool]
 
 
 def guaranteed_shares(settings: Settings) -> dict[str, float]:

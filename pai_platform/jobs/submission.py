@@ -22,7 +22,7 @@ from pai_platform.jobs.ports import MAX_PORTS, fixed_ports, port_count
 from pai_platform.jobs.rows import add_event, wake_controller
 from pai_platform.jobs.states import State
 from pai_platform.jobs.variables import is_reserved
-from pai_platform.settings import Settings
+from pai_platform.settings import DEFAULT, Settings
 from pai_platform.store import Database, utc_now
 from pai_platform.store.account_tables import UserRow
 from pai_platform.store.artifacts import ArtifactStore
@@ -99,19 +99,20 @@ def _pool_name(job: Job, settings: Settings) -> str:
         raise InvalidParametersError(
             f"Virtual cluster {job.virtual_cluster} is disabled. Choose another, or ask an admin."
         )
-    name = job.pool or cluster.pool
-    if name not in policy.pools(settings):
-        raise InvalidParametersError(
-            f"Pool {name} is not found. There are: {', '.join(policy.pools(settings))}."
-        )
-    # Membership of a virtual cluster is what gives the right to its pool.
-    teams = [team for team, other in settings.virtual_clusters.items() if other.pool == name]
+    name = policy.pool_called(job.pool or _default_pool(job, cluster.pool, settings), settings)
+    teams = policy.teams_of(name, settings)
     if teams and job.virtual_cluster not in teams:
         raise InvalidParametersError(
             f"Pool {name} is not open to virtual cluster {job.virtual_cluster}. "
             f"Submit the job to one of: {', '.join(teams)}."
         )
     return name
+
+
+def _default_pool(job: Job, of_its_team: str, settings: Settings) -> str:
+    """A team with a pool of its own stays there, as does one that the default is closed to."""
+    name = settings.default_pools.compute if job.gpu_count else settings.default_pools.aux
+    return name if of_its_team == DEFAULT and not policy.teams_of(name, settings) else of_its_team
 
 
 def _not_allowed(job: Job, pool_name: str, settings: Settings) -> Iterator[str]:

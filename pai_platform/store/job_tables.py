@@ -1,12 +1,13 @@
 """Jobs, their attempts and tasks, the machines that run them, and what they used."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import BigInteger, ForeignKey, Identity, Index, UniqueConstraint, text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from pai_platform.store.base import Base
+from pai_platform.store.base import Base, utc_now
 
 
 class JobRow(Base):
@@ -96,6 +97,7 @@ class UsageRow(Base):
     virtual_cluster: Mapped[str]
     pool: Mapped[str]
     node: Mapped[str]
+    """The agent."""
     gpus: Mapped[int]
     cpus: Mapped[int]
     memory_mib: Mapped[int]
@@ -131,6 +133,11 @@ class RunRow(Base):
     preempted_for: Mapped[str | None]
     usage: Mapped[UsageRow] = relationship(lazy="joined")
 
+    @property
+    def agent(self) -> str:
+        """Whose room it holds on the machine `node`."""
+        return self.usage.node
+
 
 class EventRow(Base):
     __tablename__ = "job_events"
@@ -145,11 +152,23 @@ class EventRow(Base):
 
 
 class NodeRow(Base):
-    """A worker as the controller last saw it, so that the REST server needs no Kubernetes."""
+    """An agent, which is a worker or a part of one, and a node to the scheduler.
+
+    It is as the controller last saw it, so that the REST server needs no Kubernetes.
+    """
 
     __tablename__ = "nodes"
 
     name: Mapped[str] = mapped_column(primary_key=True)
+    machine: Mapped[str] = mapped_column(default=lambda row: row.get_current_parameters()["name"])
+    address: Mapped[str] = mapped_column(default="")
+    registered_at: Mapped[datetime] = mapped_column(default=utc_now)
+    slot_type: Mapped[str] = mapped_column(
+        default=lambda row: "cuda" if row.get_current_parameters()["gpus"] else "cpu"
+    )
+    cards: Mapped[list[dict[str, Any]]] = mapped_column(JSONB, default=list)
+    """Each a `pai_formats.gpus.Slot`. Only paictl's own device plugin tells of them."""
+    is_draining: Mapped[bool] = mapped_column(default=False)
     pool: Mapped[str]
     machine_type: Mapped[str]
     gpu_type: Mapped[str]
