@@ -181,6 +181,7 @@ def _environment(plan: AttemptPlan, me: Peer, pod: str) -> list[Manifest]:
     # Kubernetes expands $(NAME) in values, and reads $$ as a plain $.
     return [
         {"name": address, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+        {"name": "PAI_MACHINE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}},
         *(
             {"name": name, "value": value.replace("$", "$$").replace(_OWN_ADDRESS, f"$({address})")}
             for name, value in values.items()
