@@ -152,6 +152,15 @@ class Bucket(Section):
     secret_key: SecretStr
 
 
+class Hdfs(Section):
+    is_configured: bool = False
+    """HDFS may also run without this, when started by name, or be stopped in spite of it."""
+    uri: str = "hdfs://127.0.0.1:9000"
+    webhdfs_url: str = "http://127.0.0.1:9870"
+    superuser: str = "hadoop"
+    replication: int = 1
+
+
 class Settings(Section):
     cluster_id: str = "pai"
 
@@ -184,6 +193,7 @@ class Settings(Section):
     artifact_bucket: Bucket | None = None
     """Where artifacts move from that folder, once they are complete."""
     storage: Storage = Storage()
+    hdfs: Hdfs = Hdfs()
     namespace: str = "pai"
     job_namespace: str = "pai-jobs"
     default_job_image: str = "docker.io/paictl/python:bundled"
