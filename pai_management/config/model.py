@@ -6,6 +6,7 @@ from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Literal
 
+from pai_formats.gpus import Share
 from pai_formats.problems import Problem
 
 PodNetwork = Literal["vxlan", "host-gw", "flannel", "none"]
@@ -221,3 +222,8 @@ class Configuration:
     @property
     def kubeconfig(self) -> Path:
         return self.folder / "kubeconfig"
+
+    def gpu_shares(self, machine: Machine) -> tuple[Share, ...]:
+        """How the machine's cards are divided among its agents."""
+        gpus = machine.hardware.gpus
+        return (Share(machine.node_name, gpus.resource),) if gpus else ()
