@@ -1,6 +1,6 @@
 """From a configuration to its bundle. Work whose result is in the cache is not done again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -33,20 +33,32 @@ class BundleRequest:
     with_flannel: bool = False
     folder: Path | None = None
     """The configuration folder, with its lock file and its own recipes."""
+    optional_images: frozenset[str] = frozenset()
+    """Of the recipes that say `optional`, only these are built."""
 
     @classmethod
-    def of(cls, config: Configuration, architecture: str) -> "BundleRequest":
+    def of(
+        cls, config: Configuration, architecture: str, optional_images: Iterable[str] = ()
+    ) -> "BundleRequest":
         kubernetes = config.kubernetes
+        with_flannel = kubernetes.pod_network == "flannel"
         return cls(
-            architecture, kubernetes.bundle, kubernetes.pod_network == "flannel", config.folder
+            architecture, kubernetes.bundle, with_flannel, config.folder, frozenset(optional_images)
         )
 
 
 def obtain_bundle(
-    config: Configuration, architecture: str, progress: Progress, *, file: Path | None = None
+    config: Configuration,
+    architecture: str,
+    progress: Progress,
+    *,
+    file: Path | None = None,
+    optional_images: Iterable[str] = (),
 ) -> Bundle:
     """From `file` with no network; else from the cache, fetching and building what it lacks."""
-    return build_bundle(BundleRequest.of(config, architecture), progress, file=file)
+    return build_bundle(
+        BundleRequest.of(config, architecture, optional_images), progress, file=file
+    )
 
 
 def build_bundle(
@@ -63,7 +75,11 @@ def build_bundle(
         cause = f"There is no bundle for {request.architecture} machines."
         raise PaiError(Problem(cause, f"Use {' or '.join(ARCHITECTURES)} machines."))
     name = f"{settings.source}/{request.architecture}"
-    recipes = read_recipes(folder)
+    recipes = [
+        recipe
+        for recipe in read_recipes(folder)
+        if not recipe.ingredients.optional or recipe.name in request.optional_images
+    ]
     locked = read_lock_file(folder) if folder else {}
     store = _open_cache()
     earlier = _open_bundle_file(file, request, store, progress) if file else locked.get(name)
@@ -76,7 +92,7 @@ def build_bundle(
     with closing(Workshop(store, lock, request.architecture, settings, progress, file)) as workshop:
         bundle = _assemble(workshop, request, recipes, version)
     if folder:
-        update_lock_file(folder, name, lock.bundle, store)
+        update_lock_file(folder, name, lock.with_unasked_parts(), store)
     if output:
         with progress.step(f"Write {output}"):
             write_bundle_file(output, bundle, lock.bundle, store, progress)

@@ -76,6 +76,10 @@ class Lock:
             self.bundle.parts[part] = choice
         return choice.packages
 
+    def with_unasked_parts(self) -> LockedBundle:
+        """A build that leaves an optional image out must not unlock that image's packages."""
+        return self.bundle.model_copy(update={"parts": self._earlier | self.bundle.parts})
+
     def _known_choice(self, part: str, key: str) -> Choice | None:
         if self._renew:
             return None

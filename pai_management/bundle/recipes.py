@@ -33,6 +33,7 @@ class Ingredients(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=lambda name: name.replace("_", "-"))
 
     format: Literal[1] = 1
+    optional: bool = False
     extends: Text | None = None
     debian_packages: list[Text] = []
     without: list[Text] = []

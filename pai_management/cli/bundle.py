@@ -40,25 +40,38 @@ def bundle() -> None:
     type=click.Choice(["packages", "upstream"]),
     help="Where Kubernetes comes from. Default: as configured, or else packages.",
 )
+@click.option(
+    "--with",
+    "optional_services",
+    multiple=True,
+    metavar="NAME",
+    help="Also an optional service, such as hadoop, that the configuration does not enable.",
+)
 @click.option("--update", is_flag=True, help="Take the newest packages, not the locked ones.")
 def build(
     folder: Path | None,
     output: Path | None,
     architecture: str | None,
     source: BundleSource | None,
+    optional_services: tuple[str, ...],
     update: bool,
 ) -> None:
     """Download, verify and assemble the programs and images, into the cache."""
     from pai_management.bundle import BundleRequest, build_bundle, host_architecture
     from pai_management.cli.output import terminal_progress
     from pai_management.config import load_configuration
+    from pai_management.services import images_of, in_use, load_catalog, select
 
-    requests = [BundleRequest(architecture or host_architecture())]
-    if folder:
-        config = load_configuration(folder)
+    config = load_configuration(folder) if folder else None
+    catalog = load_catalog(folder)
+    selection = select(catalog, optional_services)
+    services = catalog if "all" in optional_services else in_use(catalog, config, selection)
+    images = images_of(services.values())
+    requests = [BundleRequest(architecture or host_architecture(), optional_images=images)]
+    if config:
         configured = sorted({machine.hardware.architecture for machine in config.machines})
         architectures = [architecture] if architecture else configured
-        requests = [BundleRequest.of(config, name) for name in architectures]
+        requests = [BundleRequest.of(config, name, images) for name in architectures]
     if output and len(requests) > 1:
         raise click.UsageError("A bundle file holds one architecture. Choose it with --arch.")
     if output and not output.parent.is_dir():

@@ -15,6 +15,7 @@ from pai_management.config import Configuration, admin_password_location
 from pai_management.services import (
     Catalog,
     Selection,
+    in_use,
     load_catalog,
     open_cluster,
     plan_deletion,
@@ -130,7 +131,7 @@ def refresh(
 def status(config: Configuration, catalog: Catalog, selection: Selection, as_json: bool) -> None:
     """Show what each service is doing."""
     with open_cluster(config) as cluster:
-        found = read_status(cluster.api, selection.services(catalog))
+        found = read_status(cluster, catalog, selection)
     if as_json:
         click.echo(json.dumps([dataclasses.asdict(row) for row in found], indent=2))
         return
@@ -150,10 +151,15 @@ def status(config: Configuration, catalog: Catalog, selection: Selection, as_jso
 def list_services(folder: Path | None) -> None:
     """List the services, in the order in which they start."""
     rows = (
-        (name, ", ".join(entry.declared.prerequisite), entry.declared.description)
+        (
+            name,
+            ", ".join(entry.declared.groups),
+            ", ".join(entry.declared.prerequisite),
+            entry.declared.description + " Optional." * entry.declared.optional,
+        )
         for name, entry in load_catalog(folder).items()
     )
-    print_table(["SERVICE", "NEEDS", "DESCRIPTION"], rows)
+    print_table(["SERVICE", "GROUPS", "NEEDS", "DESCRIPTION"], rows)
 
 
 @service.command()
@@ -180,4 +186,5 @@ def logs(
 @chosen_services
 def render(config: Configuration, catalog: Catalog, selection: Selection) -> None:
     """Print the services' manifests, with secrets hidden. Needs no cluster."""
-    click.echo(preview_services(selection.services(catalog), config), nl=False)
+    services = selection.services(in_use(catalog, config, selection))
+    click.echo(preview_services(services, config), nl=False)

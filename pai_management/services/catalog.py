@@ -41,6 +41,8 @@ class Declaration(_Strict):
 
     description: str = ""
     prerequisite: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    optional: bool = False
     template_list: tuple[str, ...] = Field(min_length=1)
     placement: Placement = "master"
     images: tuple[str, ...] = ()
@@ -55,6 +57,13 @@ class Service:
     name: str
     folder: Path
     declared: Declaration
+
+    def is_enabled(self, config: Configuration | None) -> bool:
+        sections = config.services.sections if config else {}
+        return not self.declared.optional or any(
+            sections.get(name, {}).get("enabled") is True
+            for name in (self.name, *self.declared.groups)
+        )
 
     def machines(self, config: Configuration) -> list[Machine]:
         if self.declared.placement == "master":
@@ -91,8 +100,14 @@ def load_catalog(folder: Path | None = None) -> Catalog:
     return {name: services[name] for name in _start_order(services)}
 
 
+def services_called(name: str, catalog: Catalog) -> list[str]:
+    """The service of this name, and those in the group of this name."""
+    return [each.name for each in catalog.values() if name in (each.name, *each.declared.groups)]
+
+
 def suggest_service(name: str, catalog: Catalog) -> str:
-    nearest = difflib.get_close_matches(name.lower(), catalog, n=1, cutoff=0.5)
+    groups = {group for service in catalog.values() for group in service.declared.groups}
+    nearest = difflib.get_close_matches(name.lower(), [*catalog, *groups], n=1, cutoff=0.5)
     known = f"The services are: {', '.join(catalog)}."
     return f"Did you mean {nearest[0]}? {known}" if nearest else known
 

@@ -40,8 +40,12 @@ class ImageDelivery:
 
         using = [s for s in services if s.declared.images or s.declared.job_images]
         kinds = {m.hardware.architecture for m in cluster.config.machines} if using else set()
+        wanted = images_of(using)
         self._bundles = {
-            kind: obtain_bundle(cluster.config, kind, progress, file=bundle_file) for kind in kinds
+            kind: obtain_bundle(
+                cluster.config, kind, progress, file=bundle_file, optional_images=wanted
+            )
+            for kind in kinds
         }
         if problems := [p for b in self._bundles.values() for s in using for p in _lacking(b, s)]:
             raise PaiError(*problems)
@@ -92,6 +96,10 @@ class ImageDelivery:
                 self._sent.add((machine, name))
 
 
+def images_of(services: Iterable[Service]) -> frozenset[str]:
+    return frozenset(n for s in services for n in (*s.declared.images, *s.declared.job_images))
+
+
 def _lacking(bundle: Bundle, service: Service) -> list[Problem]:
     return [
         Problem(
@@ -100,6 +108,6 @@ def _lacking(bundle: Bundle, service: Service) -> list[Problem]:
             "If you use --bundle, build that file again.",
             str(service.folder / "service.yaml"),
         )
-        for name in (*service.declared.images, *service.declared.job_images)
+        for name in sorted(images_of([service]))
         if name not in bundle.images
     ]

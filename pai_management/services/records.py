@@ -44,6 +44,10 @@ def switches_of(records: Mapping[str, Record]) -> dict[str, Switch]:
     return {name: record.switch for name, record in records.items()}
 
 
+def have_run(records: Mapping[str, Record]) -> set[str]:
+    return {name for name, record in records.items() if record.kinds}
+
+
 def _parse(data: Mapping[str, str]) -> Record:
     if data["format"] != FORMAT:
         cause = "A newer paictl has managed this cluster's services."

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from pai_formats.problems import PaiError, Problem
-from pai_management.services.catalog import Catalog, Service, suggest_service
+from pai_management.config import Configuration
+from pai_management.services.catalog import Catalog, Service, services_called, suggest_service
 
 
 class Switch(StrEnum):
@@ -51,7 +52,7 @@ class StopPlan:
 
 def select(catalog: Catalog, names: Iterable[str] = (), skipped: Iterable[str] = ()) -> Selection:
     wanted, unwanted = _split(names), _split(skipped)
-    unknown = [name for name in [*wanted, *unwanted] if name not in catalog and name != "all"]
+    unknown = [n for n in [*wanted, *unwanted] if n != "all" and not services_called(n, catalog)]
     if unknown:
         raise PaiError(
             *(Problem(f"There is no service {n!r}.", suggest_service(n, catalog)) for n in unknown)
@@ -60,7 +61,20 @@ def select(catalog: Catalog, names: Iterable[str] = (), skipped: Iterable[str] =
         wanted = []
     if wanted and unwanted:
         raise PaiError(Problem("Services are both named and skipped.", "Use -n or -k, not both."))
-    return Selection(frozenset(wanted), frozenset(catalog if "all" in unwanted else unwanted))
+    left_out = frozenset(catalog) if "all" in unwanted else _members(catalog, unwanted)
+    return Selection(_members(catalog, wanted), left_out)
+
+
+def in_use(
+    catalog: Catalog,
+    config: Configuration | None,
+    selection: Selection,
+    have_run: Collection[str] = (),
+) -> Catalog:
+    """Without the optional services that nobody has asked for: not now, earlier or in the files."""
+    enabled = (name for name, service in catalog.items() if service.is_enabled(config))
+    wanted = _needs(catalog, [*enabled, *selection.named, *have_run])
+    return {name: catalog[name] for name in _in_order(catalog, wanted)}
 
 
 def plan_start(catalog: Catalog, selection: Selection, switches: Switches) -> StartPlan:
@@ -147,6 +161,10 @@ def _needs(catalog: Catalog, names: Iterable[str]) -> set[str]:
         if name in found:
             found.update(catalog[name].declared.prerequisite)
     return found
+
+
+def _members(catalog: Catalog, names: Iterable[str]) -> frozenset[str]:
+    return frozenset(member for name in names for member in services_called(name, catalog))
 
 
 def _in_order(catalog: Catalog, names: Collection[str]) -> list[str]:

@@ -14,13 +14,14 @@ from pai_management.services.access import Cluster
 from pai_management.services.api import POD, SECRET, Api
 from pai_management.services.catalog import Catalog, Service
 from pai_management.services.data import prepare_folder
+from pai_management.services.dev_boxes import dev_boxes
 from pai_management.services.images import ImageDelivery
 from pai_management.services.manifests import SERVICE_LABEL, host_ports, render_service
 from pai_management.services.objects import apply_service
 from pai_management.services.ports import check_ports, claim_ports
-from pai_management.services.records import Record, read_records, switches_of
+from pai_management.services.records import Record, have_run, read_records, switches_of
 from pai_management.services.registries import Registries
-from pai_management.services.selection import Selection, Switch, plan_refresh, plan_start
+from pai_management.services.selection import Selection, Switch, in_use, plan_refresh, plan_start
 from pai_management.services.waiting import await_ready, restart_stuck_pods
 
 
@@ -36,6 +37,7 @@ def start_services(
     """Returns the names of those that are now ready."""
     planner = plan_refresh if only_running else plan_start
     records = read_records(cluster.api)
+    catalog = in_use(catalog, cluster.config, selection, have_run(records))
     plan = planner(catalog, selection, switches_of(records))
     for note in plan.notes:
         progress.note(note)
@@ -62,10 +64,11 @@ class _Start:
         secrets = resolve_secrets(cluster.config, stored_secrets(cluster.api), progress)
         certificate = resolve_certificate(cluster.config, progress)
         self._registries = Registries(cluster.config, secrets, certificate)
+        admins = dev_boxes(cluster) if any(s.name == "job-firewall" for s in services) else []
         rendered = for_each(
             services,
             lambda s: render_service(
-                s, cluster.config, secrets, certificate, self._images.references(s)
+                s, cluster.config, secrets, certificate, self._images.references(s), admins
             ),
         )
         self._manifests = {s.name: found for s, found in zip(services, rendered, strict=True)}

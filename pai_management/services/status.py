@@ -5,12 +5,13 @@ from typing import Literal
 
 from pai_management.remote import for_each
 from pai_management.services import diagnosis
+from pai_management.services.access import Cluster
 from pai_management.services.api import CONFIG_MAP, Api
-from pai_management.services.catalog import Service
+from pai_management.services.catalog import Catalog, Service
 from pai_management.services.manifests import WORKLOADS
 from pai_management.services.objects import find_objects
-from pai_management.services.records import Record, read_records
-from pai_management.services.selection import Switch
+from pai_management.services.records import Record, have_run, read_records
+from pai_management.services.selection import Selection, Switch, in_use
 from pai_management.services.waiting import find_faults
 
 State = Literal["ready", "not ready", "failing", "stopped", "off"]
@@ -32,8 +33,10 @@ class ServiceStatus:
     detail: str = ""
 
 
-def read_status(api: Api, services: list[Service]) -> list[ServiceStatus]:
+def read_status(cluster: Cluster, catalog: Catalog, selection: Selection) -> list[ServiceStatus]:
+    api = cluster.api
     records = read_records(api)
+    services = selection.services(in_use(catalog, cluster.config, selection, have_run(records)))
     return for_each(services, lambda service: _status(api, service, records[service.name]))
 
 

@@ -14,8 +14,14 @@ from pai_management.services.catalog import Catalog, Service
 from pai_management.services.data import erase_folder, measure_folder
 from pai_management.services.manifests import SERVICE_LABEL, WORKLOADS, describe
 from pai_management.services.objects import await_removal, find_objects, find_pods, remove
-from pai_management.services.records import Record, read_records, switches_of, write_record
-from pai_management.services.selection import Selection, StopPlan, plan_stop
+from pai_management.services.records import (
+    Record,
+    have_run,
+    read_records,
+    switches_of,
+    write_record,
+)
+from pai_management.services.selection import Selection, StopPlan, in_use, plan_stop
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ def stop_services(
     cluster: Cluster, catalog: Catalog, selection: Selection, progress: Progress
 ) -> None:
     records = read_records(cluster.api)
+    catalog = in_use(catalog, cluster.config, selection, have_run(records))
     plan = plan_stop(catalog, selection, switches_of(records))
     for note in plan.notes:
         progress.note(note)
@@ -60,6 +67,7 @@ def stop_services(
 
 def plan_deletion(cluster: Cluster, catalog: Catalog, selection: Selection) -> Deletion:
     records = read_records(cluster.api)
+    catalog = in_use(catalog, cluster.config, selection, have_run(records))
     plan = plan_stop(catalog, selection, switches_of(records))
     doomed = [catalog[name] for name in plan.switches if name in plan.chosen]
     found = for_each(doomed, lambda service: list(_losses(cluster, service, records[service.name])))

@@ -1,10 +1,10 @@
 import pytest
 
 from pai_formats.problems import PaiError
-from pai_management.services import load_catalog, select
+from pai_management.services import Selection, in_use, load_catalog, select
 from pai_management.services.selection import Switch, plan_refresh, plan_start, plan_stop
 
-CATALOG = load_catalog()
+CATALOG = in_use(load_catalog(), None, Selection())
 ALL_ON = dict.fromkeys(CATALOG, Switch.ON)
 EVERYTHING = select(CATALOG)
 WITHOUT_DATABASE = {"cluster-configuration", "job-firewall", "pylon", "registry", "storage"}
