@@ -17,6 +17,7 @@ FIREWALL = f"{STATE}/firewall"
 CONTAINERD_RUN = "/run/paictl-containerd"
 CONTAINERD_SOCKET = f"{CONTAINERD_RUN}/containerd.sock"
 
+FIREWALL_RUN = "/run/paictl-firewall"
 STORAGE_RUN = "/run/paictl-storage"
 
 ADMIN_KUBECONFIG = "/etc/kubernetes/admin.conf"

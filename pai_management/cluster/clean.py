@@ -28,6 +28,7 @@ _FOLDERS = (
     "/var/lib/cni/networks/cbr0",
     "/var/lib/cni/flannel",
     paths.FIREWALL,
+    paths.FIREWALL_RUN,
     managed_files.APPLIED,
 )
 # Kept without -f, so that the next bootup has nothing to send.

@@ -78,6 +78,10 @@ def _range(value: object) -> IPv4Network:
     return interface.network
 
 
+def _address_or_range(text: str) -> str:
+    return str(_range(text) if "/" in text else _usable_address(text))
+
+
 def _node_name(text: str) -> str:
     if text.lower() != node_name_for(text):
         raise ValueError("Kubernetes cannot take this name.", f"Write `{node_name_for(text)}`.")
@@ -85,6 +89,7 @@ def _node_name(text: str) -> str:
 
 
 Address = Annotated[Word, AfterValidator(_usable_address)]
+AddressOrRange = Annotated[Word, AfterValidator(_address_or_range)]
 Host = Annotated[Word, AfterValidator(check_host)]
 Hostname = Annotated[Word, matching(_HOST.pattern, "a host name", "Give what `hostname` prints.")]
 NodeName = Annotated[Word, AfterValidator(_node_name)]

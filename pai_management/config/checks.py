@@ -131,6 +131,7 @@ def check_ports(
         ("rest-server", "server-port"): file.rest_server.server_port,
         ("webportal", "server-port"): file.webportal.server_port,
         ("pylon", "port"): file.gateway_port,
+        ("pylon", "pages-port"): file.pylon.pages_port,
         ("registry", "port"): file.registry.port,
     }
     # Defaults come first, so that a clash is reported at a line that exists.

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pai_formats.documents import Document
-from pai_management.config.addresses import Host, Url
+from pai_management.config.addresses import AddressOrRange, Host, Url
 from pai_management.config.artifact_keys import ArtifactsKeys, artifact_settings
 from pai_management.config.findings import Findings
 from pai_management.config.image_keys import ImagesKeys, RegistryKeys
@@ -104,6 +104,7 @@ class WebportalKeys(Keys):
 
 class PylonKeys(Keys):
     port: Port | None = Field(None, description="Unset: 80, or 443 with TLS.")
+    pages_port: Port = Field(9287, description="For Hadoop's and Spark's pages.")
 
 
 class PostgresqlKeys(Keys):
@@ -117,6 +118,10 @@ class EndToEndTestKeys(Keys):
 
 class JobFirewallKeys(Keys):
     open_ports: tuple[Port, ...] = Field((), description="The machines' TCP ports that jobs reach.")
+    admit: Annotated[tuple[AddressOrRange, ...], OneOrMore] = Field(
+        (), description="Addresses and ranges that reach Hadoop's and Spark's ports."
+    )
+    admit_dev_boxes: Switch = Field(True, description="And those from which paictl has run.")
 
 
 class OidcKeys(Keys):
@@ -215,7 +220,7 @@ def _sections(file: ServicesFile) -> dict[str, dict[str, object]]:
     return {
         "rest-server": file.rest_server.model_dump(by_alias=True, exclude=secrets),
         "webportal": file.webportal.model_dump(by_alias=True),
-        "pylon": {"port": file.gateway_port},
+        "pylon": {"port": file.gateway_port, "pages-port": file.pylon.pages_port},
         "postgresql": file.postgresql.model_dump(by_alias=True),
         "end-to-end-test": file.end_to_end_test.model_dump(by_alias=True),
         "job-firewall": file.job_firewall.model_dump(by_alias=True),

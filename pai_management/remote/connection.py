@@ -67,6 +67,16 @@ class Connection:
         with self._own_shell("reading its address", root=False) as shell:
             return shell.server_address
 
+    @property
+    def own_address(self) -> str | None:
+        """Ours, as the machine sees it. Behind a jump host or proxy it sees only theirs."""
+        if self._route.jump or self._route.proxy_command:
+            return None
+        if shell := self._shell:
+            return shell.client_address
+        with self._own_shell("reading this machine's address", root=False) as shell:
+            return shell.client_address
+
     def run(
         self,
         script: str,

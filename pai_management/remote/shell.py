@@ -97,6 +97,7 @@ class Shell:
             raise refusals.shell_refused(route, self.streams.unread_text()) from error
         self._logged_in_as_root = user_id == "0"
         self.server_address = ssh_connection[2] if len(ssh_connection) == 4 else route.hostname
+        self.client_address = ssh_connection[0] if len(ssh_connection) == 4 else None
 
     def become_root(self) -> None:
         """There is no way back: sudo may leave the channel in a state that sh cannot read from."""

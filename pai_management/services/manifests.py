@@ -12,6 +12,7 @@ from pai_management import machine_paths
 from pai_management.config import Certificate, Configuration, Secrets, admin_password_location
 from pai_management.services.catalog import BUILT_IN, Service
 from pai_management.services.derived_certificate import derived_certificate
+from pai_management.services.guard import await_guard
 from pai_management.services.registries import Registries
 from pai_management.services.templates import Templates
 
@@ -31,6 +32,7 @@ def render_service(
     secrets: Secrets,
     certificate: Certificate | None,
     images: Mapping[str, str],
+    dev_boxes: Iterable[str] = (),
 ) -> list[Manifest]:
     variables = {
         "name": service.name,
@@ -41,6 +43,9 @@ def render_service(
         "pod_range": config.kubernetes.pod_range,
         "pod_network": config.kubernetes.pod_network,
         "firewall_folder": machine_paths.FIREWALL,
+        "firewall_run": machine_paths.FIREWALL_RUN,
+        "dev_boxes": list(dev_boxes),
+        "machine_addresses": [machine.address for machine in config.machines],
         "data_folder": service.data_folder(config),
         "data_path": config.services.data_path,
         "storage": config.services.storage,
@@ -117,6 +122,7 @@ def _complete(document: Any, service: Service, template_name: str) -> Manifest:
             _encode(manifest)
         if manifest["kind"] in WORKLOADS:
             _place(pod_template(manifest), service)
+            await_guard(pod_template(manifest))
     except (AttributeError, KeyError, TypeError) as error:
         fault = f"lacks the key {error}" if isinstance(error, KeyError) else "has the wrong shape"
         fix = "Compare it with a working manifest; `paictl service render` prints some."

@@ -9,7 +9,7 @@ from ipaddress import IPv4Network
 from pathlib import Path
 from threading import Event
 
-from pai_platform.firewall import kernel
+from pai_platform.firewall import guard, kernel
 from pai_platform.firewall.bridge_ports import read_bridge_ports
 from pai_platform.firewall.kubernetes import Kubernetes, Watch
 from pai_platform.firewall.members import SERVICES_NAMESPACE, read_machine, read_pod
@@ -36,38 +36,62 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         kernel.leave_tools(FOLDER)
-        keep_rules(kubernetes, os.environ["NODE_NAME"], IPv4Network(os.environ["POD_RANGE"]))
+        keep_rules(
+            kubernetes,
+            os.environ["NODE_NAME"],
+            IPv4Network(os.environ["POD_RANGE"]),
+            admitted=[IPv4Network(word) for word in os.environ["ADMITTED"].split()],
+            isolates=os.environ["ISOLATES"] == "true",
+        )
     finally:
         # An update, an eviction and a shutdown end the agent too, and must leave the rules.
         if kubernetes.is_deleted(DAEMON_SET):
+            guard.withdraw_permits()
             kernel.remove_everything(FOLDER)
             logger.info("The service is stopped, so the rules are removed.")
 
 
-def keep_rules(kubernetes: Kubernetes, node: str, pod_range: IPv4Network) -> None:
+def keep_rules(
+    kubernetes: Kubernetes,
+    node: str,
+    pod_range: IPv4Network,
+    *,
+    admitted: list[IPv4Network],
+    isolates: bool,
+) -> None:
+    """Isolation needs the pods to be on a bridge. The guard works with any pod network."""
     changed = Event()
     nodes = Watch(kubernetes, "nodes", read_machine, changed.set)
     pods = Watch(kubernetes, "pods", read_pod, changed.set)
-    nodes.start()
-    pods.start()
+    engines = Watch(kubernetes, "pods", guard.read_guarded, changed.set, f"spec.nodeName={node}")
+    watches = (nodes, pods, engines)
+    for watch in watches:
+        watch.start()
     loaded, reload_at = "", 0.0
-    while nodes.is_alive() and pods.is_alive():
+    while all(watch.is_alive() for watch in watches):
         changed.wait(RELOAD_SECONDS)
         changed.clear()
         began = time.thread_time()
         machines = nodes.views()
         here = next((machine for machine in machines if machine.name == node), None)
-        if not (here and pods.is_listed):
+        if not (here and pods.is_listed and engines.is_listed):
             continue
-        members = pods.views()
-        rules = render_rules(here, pod_range, machines, members, read_bridge_ports(CNI_RECORDS))
+        members, guarded = pods.views(), engines.views()
+        rules = boot_rules = guard.render_guard(guarded, machines, pod_range, admitted)
+        if isolates:
+            ports = read_bridge_ports(CNI_RECORDS)
+            rules += render_rules(here, pod_range, machines, members, ports)
+        guard.withdraw_permits(kept=guarded)
         if rules != loaded or time.monotonic() >= reload_at:
             kernel.load(rules)
             loaded, reload_at = rules, time.monotonic() + RELOAD_SECONDS
-            # No pod keeps its address through a restart of its machine.
-            lasting = [pod for pod in members if pod.on_host_network]
-            kernel.leave_boot_rules(FOLDER, render_rules(here, pod_range, machines, lasting, {}))
+            if isolates:
+                # No pod keeps its address through a restart of its machine.
+                lasting = [pod for pod in members if pod.on_host_network]
+                boot_rules += render_rules(here, pod_range, machines, lasting, {})
+            kernel.leave_boot_rules(FOLDER, boot_rules)
             READY_FILE.touch()
+        guard.grant_permits(guarded)
         time.sleep(REST_RATIO * (time.thread_time() - began))
     sys.exit("A watch has failed, as shown above. The rules stay until the agent is restarted.")
 

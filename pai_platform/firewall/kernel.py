@@ -10,9 +10,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from pai_platform.firewall.rules import REMOVAL
+from pai_platform.firewall import guard, rules
 
 NFT = "/usr/sbin/nft"
+REMOVAL = rules.REMOVAL + guard.REMOVAL
 
 
 def load(script: str) -> None:

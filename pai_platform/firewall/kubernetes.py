@@ -54,10 +54,12 @@ class Watch(Thread, Generic[View]):
         kind: str,
         read: Callable[[Manifest], View | None],
         on_change: Callable[[], None],
+        fields: str = "",
     ) -> None:
         super().__init__(name=kind, daemon=True)
         self._kubernetes, self._path = kubernetes, f"/api/v1/{kind}"
         self._read, self._on_change = read, on_change
+        self._selector = {"fieldSelector": fields}
         self._views: dict[str, View] = {}
         self.is_listed = False
 
@@ -77,7 +79,8 @@ class Watch(Thread, Generic[View]):
     def _list(self) -> str:
         views, more = {}, ""
         while True:
-            with self._kubernetes.get(self._path, {"limit": 200, "continue": more}) as response:
+            query = {"limit": 200, "continue": more, **self._selector}
+            with self._kubernetes.get(self._path, query) as response:
                 page = json.load(response)
             for item in page["items"]:
                 if view := self._read(item):
@@ -95,6 +98,7 @@ class Watch(Thread, Generic[View]):
             "allowWatchBookmarks": 1,
             "timeoutSeconds": WATCH_SECONDS,
             "resourceVersion": version,
+            **self._selector,
         }
         with self._kubernetes.get(self._path, query, seconds=WATCH_SECONDS + 5) as lines:
             for event in map(json.loads, lines):

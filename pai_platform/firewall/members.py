@@ -32,6 +32,11 @@ class Ports:
     first: int
     last: int
 
+    def __str__(self) -> str:
+        """As nftables matches them."""
+        numbers = self.first if self.first == self.last else f"{self.first}-{self.last}"
+        return f"{self.protocol} dport {numbers}"
+
 
 @dataclass(frozen=True, slots=True)
 class Pod:
@@ -87,19 +92,19 @@ def read_pod(pod: Manifest) -> Pod | None:
         attempt="/".join(labels.get(label, uid) for label in ATTEMPT_LABELS) if is_task else "",
         on_host_network=spec.get("hostNetwork", False),
         open_ports=frozenset() if is_task else _open_ports(metadata),
-        cluster_only_ports=frozenset() if is_task else _declared_ports(metadata, CLUSTER_ONLY),
+        cluster_only_ports=frozenset() if is_task else declared_ports(metadata, CLUSTER_ONLY),
     )
 
 
 def _open_ports(metadata: Manifest) -> frozenset[Ports]:
-    declared = _declared_ports(metadata, OPEN_TO_JOBS)
+    declared = declared_ports(metadata, OPEN_TO_JOBS)
     labels = metadata.get("labels", {})
     if (metadata["namespace"], labels.get("k8s-app")) == ("kube-system", "kube-dns"):
         return declared | {Ports("tcp", 53, 53), Ports("udp", 53, 53)}
     return declared
 
 
-def _declared_ports(metadata: Manifest, annotation: str) -> frozenset[Ports]:
+def declared_ports(metadata: Manifest, annotation: str) -> frozenset[Ports]:
     declared = set()
     for word in metadata.get("annotations", {}).get(annotation, "").replace(",", " ").split():
         if ports := _parse_ports(word):

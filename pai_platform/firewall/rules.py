@@ -96,8 +96,7 @@ def _matches(declared: Mapping[Pod, Iterable[Ports]]) -> Iterator[str]:
         for ports in ranges:
             listeners[ports].add(pod.address)
     for ports, addresses in sorted(listeners.items()):
-        numbers = ports.first if ports.first == ports.last else f"{ports.first}-{ports.last}"
-        yield f"ip daddr {_braced(addresses)} {ports.protocol} dport {numbers}"
+        yield f"ip daddr {_braced(addresses)} {ports}"
 
 
 def _pins(links: Mapping[IPv4Address, str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-description: Keeps each job's network to itself.
+description: Keeps each job's network to itself, and guards Hadoop's and Spark's ports.
 prerequisite: [cluster-configuration]
 template-list: [permissions.yaml.j2, job-firewall.yaml.j2]
 placement: all

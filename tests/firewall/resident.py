@@ -40,6 +40,14 @@ def connect(address, port, seconds):
     return True
 
 
+def is_refused(address, port):
+    try:
+        socket.create_connection((address, port), 30).close()
+    except ConnectionRefusedError:
+        return True
+    return False
+
+
 def send(address, port, text, source="", source_port=0):
     family, kind, *_, target = socket.getaddrinfo(address, port, type=socket.SOCK_DGRAM)[0]
     with socket.socket(family, kind) as sender:

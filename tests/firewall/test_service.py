@@ -39,11 +39,12 @@ def test_a_bad_port_is_refused_with_its_line(tmp_path):
         make_configuration(tmp_path, {"job-firewall": {"open-ports": [70000]}})
 
 
-def test_another_pod_network_gets_a_notice_and_no_agent(tmp_path):
+def test_another_pod_network_gets_a_notice_and_only_the_guard(tmp_path):
     config = make_configuration(tmp_path)
     config = replace(config, kubernetes=replace(config.kubernetes, pod_network="none"))
     manifests = {manifest["kind"]: manifest for manifest in rendered(config, "job-firewall")}
-    assert "DaemonSet" not in manifests
+    (agent,) = pod_template(manifests["DaemonSet"])["spec"]["containers"]
+    assert {"name": "ISOLATES", "value": "false"} in agent["env"]
     assert "not isolated" in manifests["ConfigMap"]["data"]["result"]
 
 
