@@ -111,6 +111,8 @@ class Job(_Frozen):
     mounts: tuple[Mount, ...] = ()
     local_copies: tuple[str, ...] = ()
     """Data sets, as OWNER/NAME, that are copied to a task's machine before it starts."""
+    trial: str | None = None
+    """If it runs an experiment's trial: the JSON that its tasks find at `$PAI_TRIAL_FILE`."""
     code_dir: str = ""
     data_dir: str = ""
     output_dir: str = ""

@@ -15,6 +15,7 @@ from pai_formats.jobs import Job, JobSecrets
 from pai_platform.jobs import policy, variables
 from pai_platform.jobs.task_tokens import task_token
 from pai_platform.jobs.tasks import Task, attempt_name, pod_name
+from pai_platform.jobs.trial_kit import kit_exports, kit_files
 from pai_platform.jobs.variables import Peer
 from pai_platform.settings import Settings
 
@@ -65,7 +66,12 @@ class AttemptPlan:
 def secret_manifests(plan: AttemptPlan, secrets: JobSecrets) -> list[Manifest]:
     environment = variables.user_variables(plan.job)
     environment["PAI_TASK_TOKEN"] = task_token(plan.settings, plan.key, plan.number)
-    contents = {"wrapper.sh": _wrapper(), "environment.sh": exports(environment)}
+    script = exports(environment)
+    contents: dict[str, str | bytes] = {"wrapper.sh": _wrapper()}
+    if plan.job.trial:
+        script += kit_exports(f"{ROOT}/task", plan.settings)
+        contents |= kit_files(plan.job.trial, secrets, plan.settings)
+    contents["environment.sh"] = script
     for position, role in enumerate(plan.job.roles):
         contents[f"command-{position}"] = secrets.reveal(role.script)
     manifests = [_secret(plan, plan.name, "Opaque", contents)]
@@ -200,14 +206,17 @@ def _limits(plan: AttemptPlan, task: Task, gpu_resource: str) -> dict[str, str]:
     return limits
 
 
-def _secret(plan: AttemptPlan, name: str, kind: str, contents: Mapping[str, str]) -> Manifest:
+def _secret(
+    plan: AttemptPlan, name: str, kind: str, contents: Mapping[str, str | bytes]
+) -> Manifest:
+    data = {key: text.encode() if isinstance(text, str) else text for key, text in contents.items()}
     return {
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": {"name": name, "labels": plan.labels},
         "type": kind,
         "immutable": True,
-        "data": {key: b64encode(text.encode()).decode() for key, text in contents.items()},
+        "data": {key: b64encode(content).decode() for key, content in data.items()},
     }
 
 
