@@ -25,7 +25,7 @@ _V2_KEYS = {"protocolVersion", "prerequisites"}
 def parse_job(text: str, source: str) -> ParsedJob:
     """Tells the format from the keys. Raises `PaiError` with each fault at its line of `source`."""
     text = tidy(text)
-    document = _read(text, source)
+    document = read_mapping(text, source)
     if _is_v1(document):
         return parse_v1(document)
     # Comments of the JSON kind would make the stored file unreadable as YAML.
@@ -34,7 +34,7 @@ def parse_job(text: str, source: str) -> ParsedJob:
 
 def amend_job(text: str, source: str, name: str | None, code_sha256: str | None) -> str:
     """The file with another name, or with uploaded code, as YAML."""
-    document = _read(tidy(text), source)
+    document = read_mapping(tidy(text), source)
     root = document.root
     if name is not None:
         root = with_value(root, ["jobName" if _is_v1(document) else "name"], name)
@@ -43,7 +43,8 @@ def amend_job(text: str, source: str, name: str | None, code_sha256: str | None)
     return to_yaml(root)
 
 
-def _read(text: str, source: str) -> Document:
+def read_mapping(text: str, source: str, kind: str = "a job file") -> Document:
+    """YAML or JSON with keys at its top, within the limits, and with nothing unstorable."""
     if len(text) > MAX_FILE_BYTES or len(text.encode(errors="replace")) > MAX_FILE_BYTES:
         raise too_large(source, MAX_FILE_BYTES)
     if unstorable := _UNSTORABLE.search(text):
@@ -54,7 +55,7 @@ def _read(text: str, source: str) -> Document:
         )
     document = _parse(text, source)
     if not isinstance(document.data, dict) or not document.data:
-        cause = "This is not a job file: it has no keys." if document.data else "The file is empty."
+        cause = f"This is not {kind}: it has no keys." if document.data else "The file is empty."
         raise PaiError(Problem(cause, "Start from an example in the manual.", source))
     _check_values(document)
     return document
@@ -80,7 +81,7 @@ def _is_v1(document: Document) -> bool:
 def _check_values(document: Document) -> None:
     findings = Findings(document)
     size = 0
-    for path, node in _walk(document.root, ()):
+    for path, node in walk(document.root, ()):
         texts = f"{path[-1] if path else ''}{node.text or ''}"
         size += len(texts)
         if _UNSTORABLE.search(texts):
@@ -96,11 +97,11 @@ def _check_values(document: Document) -> None:
     findings.conclude()
 
 
-def _walk(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:
+def walk(node: Node, path: KeyPath) -> Iterator[tuple[KeyPath, Node]]:
     yield path, node
     if isinstance(node.value, dict):
         for key, child in node.value.items():
-            yield from _walk(child, (*path, key))
+            yield from walk(child, (*path, key))
     elif isinstance(node.value, list):
         for index, child in enumerate(node.value):
-            yield from _walk(child, (*path, index))
+            yield from walk(child, (*path, index))

@@ -114,9 +114,9 @@ class Prerequisites:
             cause = "The registry's password is written in place. It is hidden on read-back."
             fix = "Put it under `secrets`, and write `<% $secrets.NAME %>` here."
             self._findings.warn([*path, "password"], cause, fix)
-        registry = _registry_of(entry.spec.uri[0])
+        registry = registry_of(entry.spec.uri[0])
         named = references.fill_secrets(auth.registryuri, [*path, "registryuri"])
-        if named and _registry_of(re.sub(r"^\w+://", "", named) + "/") != registry:
+        if named and registry_of(re.sub(r"^\w+://", "", named) + "/") != registry:
             cause = f"The image is on {registry}, but `registryuri` names another registry."
             fix = "Start the image's `uri` with its registry. Until then the login is not used."
             self._findings.warn([*path, "registryuri"], cause, fix)
@@ -132,10 +132,10 @@ def uses_a_login(image: str, secrets: JobSecrets) -> bool:
     """Bundled images have names of Docker Hub's, but must never be looked for there."""
     if re.fullmatch(r"(docker\.io/)?paictl/.+:bundled", image):
         return False
-    return any(login.registry == _registry_of(image) for login in secrets.registry_logins)
+    return any(login.registry == registry_of(image) for login in secrets.registry_logins)
 
 
-def _registry_of(image: str) -> str:
+def registry_of(image: str) -> str:
     host, slash, _ = image.lower().partition("/")
     is_host = slash and (host == "localhost" or "." in host or ":" in host)
     is_hub = re.fullmatch(r"(.+\.)?docker\.io|(.+\.)?hub\.docker\.com", host)

@@ -12,12 +12,12 @@ _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _YAML_1_1 = yaml.resolver.Resolver()
 
 
-def with_value(node: Node, path: KeyPath, text: str) -> Node:
-    """A copy with `text` at the path. Mappings on the way are made as needed."""
+def with_value(node: Node, path: KeyPath, value: str | Node) -> Node:
+    """A copy with `value` at the path. Mappings on the way are made as needed."""
     if not path:
-        return Node(node.line, text, text)
+        return value if isinstance(value, Node) else Node(node.line, value, value)
     step = path[0]
-    child = with_value(node.child(step) or Node(node.line, None), path[1:], text)
+    child = with_value(node.child(step) or Node(node.line, None), path[1:], value)
     if isinstance(node.value, list) and isinstance(step, int):
         return Node(node.line, [*node.value[:step], child, *node.value[step + 1 :]])
     members = node.value if isinstance(node.value, dict) else {}

@@ -8,7 +8,7 @@ from pai_formats.jobs import v2_schema
 from pai_formats.jobs.findings import Findings
 from pai_formats.jobs.model import Mount
 
-_TAKEN = ("/pai", "/home", "/datasets", "/local-datasets", "/dev", "/proc", "/sys", "/etc")
+TAKEN_FOLDERS = ("/pai", "/home", "/datasets", "/local-datasets", "/dev", "/proc", "/sys", "/etc")
 
 
 def mounts_of(file: v2_schema.File, findings: Findings) -> tuple[Mount, ...]:
@@ -22,14 +22,14 @@ def mounts_of(file: v2_schema.File, findings: Findings) -> tuple[Mount, ...]:
         if not (folder.startswith("/") and folder.isprintable() and ":" not in folder):
             cause = f"The storage `{name}` cannot be mounted at {folder!r}."
             findings.refuse(path, cause, "Give an absolute path without `:`, like /mnt/data.")
-        elif taken := _overlap(mount.folder, *_TAKEN, *(other.folder for other in mounts)):
+        elif taken := overlap(mount.folder, *TAKEN_FOLDERS, *(other.folder for other in mounts)):
             cause = f"The storage `{name}` cannot be at {folder}, as {taken} is in use."
             findings.refuse(path, cause, "Choose another `mountPath`.")
         mounts.append(mount)
     return tuple(mounts)
 
 
-def _overlap(folder: str, *others: str) -> str | None:
+def overlap(folder: str, *others: str) -> str | None:
     path = PurePosixPath(folder)
     nested = (o for o in others if path.is_relative_to(o) or PurePosixPath(o).is_relative_to(path))
     return next(nested, None)
