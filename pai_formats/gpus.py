@@ -12,6 +12,8 @@ AGENT_RESOURCE_PREFIX = "gpu.pai/"
 CHECK_RESOURCE = "pai/gpu-check"
 """Shows a pod every healthy card without taking one, so paictl can test a busy machine."""
 CARDS_ANNOTATION = "pai/gpus"
+SHARES_FILE = "/etc/paictl/gpu-shares.json"
+"""On each machine. The device plugin follows it."""
 
 _UUID = re.compile(r"(?:gpu-)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 _BUS_ID = re.compile(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{1,2}):([0-9a-f]{1,2})\.([0-7])")

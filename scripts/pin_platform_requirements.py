@@ -1,4 +1,4 @@
-"""Writes the platform image's requirement file from uv.lock. Run it whenever that changes."""
+"""Writes the images' requirement files from uv.lock. Run it whenever that changes."""
 
 import tomllib
 from pathlib import Path
@@ -8,7 +8,11 @@ from packaging.markers import Marker
 from packaging.utils import parse_wheel_filename
 
 ROOT = Path(__file__).parent.parent
-REQUIREMENTS = ROOT / "service_templates/rest-server/platform.requirements.txt"
+REQUIREMENTS = {
+    "platform": ROOT / "service_templates/rest-server/platform.requirements.txt",
+    "device-plugin": ROOT / "service_templates/drivers/device-plugin.requirements.txt",
+}
+"""By the name of an extra in pyproject.toml."""
 
 ONLY_FOR_THE_ADMIN = {"docker", "fabric", "paramiko", "pip", "zstandard"}
 MACHINES = ("x86_64", "aarch64")
@@ -23,19 +27,20 @@ IMAGE = {
 }
 
 
-def requirements_text() -> str:
+def requirements_text(image: str) -> str:
     lines = ["# Written from uv.lock by `python scripts/pin_platform_requirements.py`."]
-    for package in _needed_packages():
+    for package in _needed_packages(image):
         hashes = [f"--hash={w['hash']}" for w in package["wheels"] if _fits_the_image(w["url"])]
         lines.append(" \\\n    ".join([f"{package['name']}=={package['version']}", *hashes]))
     return "\n".join(lines) + "\n"
 
 
-def _needed_packages() -> list[dict[str, Any]]:
+def _needed_packages(image: str) -> list[dict[str, Any]]:
     locked = tomllib.loads((ROOT / "uv.lock").read_text())["package"]
     [project] = [package for package in locked if package["name"] == "paictl"]
-    needs = [need for need in project["dependencies"] if need["name"] not in ONLY_FOR_THE_ADMIN]
-    needs += project["optional-dependencies"]["platform"]
+    needs = project["optional-dependencies"][image]
+    if image == "platform":
+        needs += [n for n in project["dependencies"] if n["name"] not in ONLY_FOR_THE_ADMIN]
     needed, seen = {}, []
     for need in needs:
         if need in seen or not _applies(need.get("marker")):
@@ -72,4 +77,5 @@ def _fits_the_image(url: str) -> bool:
 
 
 if __name__ == "__main__":
-    REQUIREMENTS.write_text(requirements_text())
+    for name, file in REQUIREMENTS.items():
+        file.write_text(requirements_text(name))

@@ -22,9 +22,9 @@ def write(folder, name, text, encoding="utf-8"):
 
 
 def test_the_platforms_requirements_are_in_step_with_the_lock():
-    written = pin_platform_requirements.REQUIREMENTS.read_text()
-    expected = pin_platform_requirements.requirements_text()
-    assert written == expected, "run `python scripts/pin_platform_requirements.py`"
+    for image, file in pin_platform_requirements.REQUIREMENTS.items():
+        expected = pin_platform_requirements.requirements_text(image)
+        assert file.read_text() == expected, "run `python scripts/pin_platform_requirements.py`"
 
 
 @pytest.mark.parametrize(
