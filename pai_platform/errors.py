@@ -72,6 +72,9 @@ class NotFoundError(ApiError):
 class NoApiError(NotFoundError): ...
 
 
+class NoCheckpointError(NotFoundError): ...
+
+
 class NoCodeError(NotFoundError): ...
 
 
@@ -113,6 +116,9 @@ class NoVirtualClusterError(NotFoundError): ...
 
 class ConflictError(ApiError):
     status = HTTPStatus.CONFLICT
+
+
+class ConflictCheckpointError(ConflictError): ...
 
 
 class ConflictFileError(ConflictError): ...

@@ -21,7 +21,7 @@ from pai_platform.jobs.listing import JobQuery, JobSummary, Order, count_jobs, l
 from pai_platform.jobs.logs import LogAddress, LogChunk, read_log
 from pai_platform.jobs.states import Outcome, State
 from pai_platform.jobs.submission import submit_job
-from pai_platform.jobs.task_tokens import LiveAttempt, authenticate_task
+from pai_platform.jobs.task_tokens import LiveAttempt, authenticate_task, require_live
 from pai_platform.jobs.usage import (
     Amounts,
     Grouping,
@@ -66,6 +66,7 @@ __all__ = [
     "node_usage",
     "read_log",
     "remove_tag",
+    "require_live",
     "stop_job",
     "store_code",
     "submit_job",

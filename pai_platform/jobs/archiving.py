@@ -33,8 +33,8 @@ def start_archiving(database: Database, settings: Settings) -> None:
 
 
 def archive(database: Database, store: "BucketStore") -> None:
-    """Uploaded code, and the logs of the jobs that have ended."""
-    for artifact in list(store.local.under("code")):
+    """Uploaded code, the parts of checkpoints, and the logs of the jobs that have ended."""
+    for artifact in [*store.local.under("code"), *store.local.under("checkpoints")]:
         if not PurePosixPath(artifact.key).name.startswith("."):
             store.move_to_bucket(artifact.key)
 

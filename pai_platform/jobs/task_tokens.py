@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from pai_platform.errors import UnauthorizedUserError
 from pai_platform.jobs.states import Outcome
@@ -14,6 +15,7 @@ from pai_platform.store import Database
 from pai_platform.store.job_tables import AttemptRow, JobRow, RunRow
 
 _TOKEN = re.compile(r"task\.([0-9a-f]{16})\.([0-9]{1,9})\.[0-9a-f]{64}")
+_ENDED = "This attempt has ended or been replaced. The task must exit."
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class LiveAttempt:
     number: int
     preempted_at: datetime | None
     """When its tasks will get SIGTERM, if it has been warned."""
+    id: int
+    job_id: int
 
 
 def task_token(settings: Settings, job_key: str, attempt: int) -> str:
@@ -42,7 +46,7 @@ def authenticate_task(database: Database, settings: Settings, token: str) -> Liv
         .scalar_subquery()
     )
     query = (
-        select(JobRow.username, JobRow.name, AttemptRow.number, deadline)
+        select(JobRow.username, JobRow.name, AttemptRow.number, deadline, AttemptRow.id, JobRow.id)
         .join(AttemptRow, AttemptRow.job_id == JobRow.id)
         .where(JobRow.key == parts[1], AttemptRow.number == int(parts[2]))
         .where(AttemptRow.ended_at.is_(None))
@@ -50,5 +54,12 @@ def authenticate_task(database: Database, settings: Settings, token: str) -> Liv
     with database.transaction() as session:
         found = session.execute(query).first()
     if found is None:
-        raise UnauthorizedUserError("This attempt has ended or been replaced. The task must exit.")
+        raise UnauthorizedUserError(_ENDED)
     return LiveAttempt(*found)
+
+
+def require_live(session: Session, attempt: LiveAttempt) -> None:
+    """The fence again, for a write that may have waited since for its body or for a lock."""
+    query = select(AttemptRow.id).where(AttemptRow.id == attempt.id, AttemptRow.ended_at.is_(None))
+    if session.scalar(query) is None:
+        raise UnauthorizedUserError(_ENDED)

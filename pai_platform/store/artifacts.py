@@ -1,4 +1,4 @@
-"""Where logs and uploaded code are kept: files by key, outside the database."""
+"""Where logs, uploaded code and checkpoints are kept: files by key, outside the database."""
 
 import os
 import shutil
@@ -53,13 +53,21 @@ class FolderStore:
     def open(self, key: str) -> BinaryIO:
         return self._path(key).open("rb")
 
-    def put(self, key: str, content: BinaryIO) -> None:
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self._root).free
+
+    def put(self, key: str, content: BinaryIO, *, durably: bool = False) -> None:
         path = self._writable(key)
         descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
         try:
             with os.fdopen(descriptor, "wb") as file:
                 shutil.copyfileobj(content, file)
+                if durably:
+                    file.flush()
+                    os.fsync(file.fileno())
             Path(partial).replace(path)
+            if durably:
+                _sync_folder(path.parent)
         finally:
             Path(partial).unlink(missing_ok=True)
 
@@ -107,6 +115,14 @@ class FolderStore:
         if any(part in ("", ".", "..") for part in parts):
             raise ValueError(f"{key!r} is not an artifact's key")
         return self._root.joinpath(*parts)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _open_private(path: str, flags: int) -> int:

@@ -1,0 +1,53 @@
+"""Removing the files of checkpoints that were discarded, deleted with a trial, or left half sent."""
+
+import logging
+import time
+from threading import Thread
+
+from sqlalchemy import delete, exists, select, update
+
+from pai_platform.errors import ApiError
+from pai_platform.store import UNREACHABLE, Database
+from pai_platform.store.artifacts import ArtifactStore
+from pai_platform.store.job_tables import AttemptRow
+from pai_platform.store.tracking_tables import CheckpointRow
+from pai_platform.tracking.checkpoints import CheckpointState, checkpoint_folder
+
+logger = logging.getLogger(__name__)
+
+PAUSE_SECONDS = 10
+
+
+def start_sweeping(database: Database, artifacts: ArtifactStore) -> None:
+    Thread(target=_keep_sweeping, args=(database, artifacts), daemon=True).start()
+
+
+def sweep(database: Database, artifacts: ArtifactStore) -> None:
+    row, discarded = CheckpointRow, CheckpointState.DISCARDED
+    may_go_on = exists().where(AttemptRow.id == row.attempt_id, AttemptRow.ended_at.is_(None))
+    is_abandoned = (row.state == CheckpointState.ARRIVING) & ~may_go_on
+    with database.transaction() as session:
+        unwanted = update(row).where(is_abandoned | row.trial_id.is_(None))
+        session.execute(unwanted.values(state=discarded))
+        uuids = session.scalars(select(row.uuid).where(row.state == discarded)).all()
+    # All of these first, so that a bucket which is away keeps none on the master's disk.
+    for uuid in uuids:
+        artifacts.local.delete(checkpoint_folder(uuid))
+    for uuid in uuids:
+        artifacts.delete(checkpoint_folder(uuid))
+        with database.transaction() as session:
+            session.execute(delete(row).where(row.uuid == uuid))
+
+
+def _keep_sweeping(database: Database, artifacts: ArtifactStore) -> None:
+    told = ""
+    while True:
+        time.sleep(PAUSE_SECONDS)
+        try:
+            sweep(database, artifacts)
+            told = ""
+        except Exception as error:
+            if str(error) != told:
+                is_known = isinstance(error, (ApiError, *UNREACHABLE))
+                logger.warning("Old checkpoints stay for now. %s", error, exc_info=not is_known)
+            told = str(error)
