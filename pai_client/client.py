@@ -15,6 +15,7 @@ from pai_client.addresses import server_url
 from pai_client.files import Files
 from pai_client.patience import Patience
 from pai_client.records import JobStatus, JobSummary, Submission, TaskStatus, Usage
+from pai_client.spark import SparkCluster
 from pai_client.transport import RefusedError, Transport, problem_from_json
 from pai_formats.problems import PaiError, Problem
 
@@ -182,9 +183,17 @@ class Client:
 
         return Entrance(self._transport, self._path(job), role, index)
 
+    def cluster_list(self, of: Literal["agents", "pools"]) -> list[records.Json]:
+        """For the `pai` command. It is no part of the SDK, and may change."""
+        return list(self._transport.json("GET", f"/{of}"))
+
     def accounts(self) -> Accounts:
         """For the `pai` command. It is no part of the SDK, and may change."""
         return Accounts(self._transport)
+
+    def spark(self) -> SparkCluster:
+        """For the `pai` command. It is no part of the SDK, and may change."""
+        return SparkCluster.from_json(self._transport.json("GET", "/spark"))
 
     def registry_account(self) -> "RegistryAccount":
         """For the `pai` command. It is no part of the SDK, and may change."""

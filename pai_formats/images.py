@@ -9,7 +9,7 @@ from pai_formats.problems import PaiError, Problem
 
 REGISTRY = "pai.internal"
 """What jobs call the cluster's registry. The domain is reserved, so nobody else can answer."""
-READY_IMAGES = ("python", "jupyter", "pytorch", "tensorflow")
+READY_IMAGES = ("python", "jupyter", "pytorch", "tensorflow", "spark")
 JUPYTER_IMAGE = f"{REGISTRY}/jupyter"
 
 DOCKER_HUB = "docker.io"

@@ -161,6 +161,12 @@ class Hdfs(Section):
     replication: int = 1
 
 
+class Spark(Section):
+    ui_port: int = 7080
+    """On the master's loopback. Spark is on if its master answers there."""
+    image: str = "pai.internal/spark"
+
+
 class Settings(Section):
     cluster_id: str = "pai"
 
@@ -194,6 +200,7 @@ class Settings(Section):
     """Where artifacts move from that folder, once they are complete."""
     storage: Storage = Storage()
     hdfs: Hdfs = Hdfs()
+    spark: Spark = Spark()
     namespace: str = "pai"
     job_namespace: str = "pai-jobs"
     default_job_image: str = "docker.io/paictl/python:bundled"

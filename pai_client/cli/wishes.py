@@ -2,7 +2,10 @@
 
 import os
 import re
+import secrets
+import shlex
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -65,6 +68,16 @@ circumstances = together(
     click.option("--priority", metavar="N", type=click.IntRange(1, 99), help="Smaller goes first."),
     click.option("--time-limit", metavar="TIME", help="End the job after this long, such as 90m."),
 )
+
+
+def name_after(folder: Path) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", folder.name)[:40].strip("-")
+    return f"{stem or 'run'}-{secrets.token_hex(3)}"
+
+
+def command_line(words: Sequence[str]) -> str:
+    # Empty quotes split each `<%`, so that no argument is taken for a reference.
+    return "exec -- " + shlex.join(words).replace("<%", "<''%")
 
 
 def job_file(name: str, commands: list[str], wished: dict[str, Any]) -> dict[str, Any]:

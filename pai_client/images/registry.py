@@ -79,6 +79,9 @@ class Registry:
                 self._upload(name.path, part, advance)
         self._retag(name, _Manifest(manifest.path.read_bytes()))
 
+    def has(self, name: ImageName) -> bool:
+        return self._manifest(name.path, name.tag) is not None
+
     def remove(self, name: ImageName) -> bool:
         """False if it was not there."""
         manifest = self._manifest(name.path, name.tag)

@@ -42,6 +42,7 @@ class Options(Section):
     interactive: Interactive | None = None
     gpuType: Label = ""
     hostNetwork: bool = False
+    spark: bool = False
     localCopies: list[DataSet] = Field(default_factory=list, max_length=20)
     env: dict[ShellName, Text] = Field(default_factory=dict)
     code: Annotated[Text, matching("[0-9a-f]{64}", "Give the upload's SHA-256.")] | None = None

@@ -108,6 +108,8 @@ class Job(_Frozen):
     """An uploaded .tar.gz, whose contents are unpacked into each task's working directory."""
     host_network: bool = False
     """Asks for the machines' own network, which the admin allows per pool."""
+    spark: bool = False
+    """Its tasks get Spark's settings, and may be the drivers of applications."""
     mounts: tuple[Mount, ...] = ()
     local_copies: tuple[str, ...] = ()
     """Data sets, as OWNER/NAME, that are copied to a task's machine before it starts."""

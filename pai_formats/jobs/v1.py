@@ -98,6 +98,7 @@ def parse_v1(document: Document) -> ParsedJob:
         | common.environment_of(options.env, ["extras", "paictl", "env"], findings),
         code_sha256=options.code,
         host_network=options.hostNetwork,
+        spark=options.spark,
         local_copies=tuple(options.localCopies),
         code_dir=file.codeDir,
         data_dir=file.dataDir,

@@ -62,6 +62,7 @@ def parse_v2(document: Document, text: str) -> ParsedJob:
         environment=common.environment_of(options.env, ["extras", "paictl", "env"], findings),
         code_sha256=options.code,
         host_network=options.hostNetwork,
+        spark=options.spark,
         local_copies=tuple(options.localCopies),
         mounts=mounts_of(file, findings),
     )

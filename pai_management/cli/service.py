@@ -12,6 +12,7 @@ import click
 from pai_management.cli import options
 from pai_management.cli.output import confirm, print_table, terminal_progress
 from pai_management.config import Configuration, admin_password_location
+from pai_management.images import provide_job_image
 from pai_management.services import (
     Catalog,
     Selection,
@@ -77,8 +78,7 @@ def start(
     config: Configuration, catalog: Catalog, selection: Selection, bundle_file: Path | None
 ) -> None:
     """Start services after their prerequisites, and wait until they are ready."""
-    with terminal_progress() as progress, open_cluster(config) as cluster:
-        ready = start_services(cluster, catalog, selection, progress, bundle_file=bundle_file)
+    ready = _start(config, catalog, selection, bundle_file, only_running=False)
     if "webportal" in ready:
         admin = config.services.sections["rest-server"]["default-pai-admin-username"]
         click.echo(f"\nThe portal is at {portal_url(config, through_gateway='pylon' in ready)}")
@@ -119,10 +119,7 @@ def refresh(
     config: Configuration, catalog: Catalog, selection: Selection, bundle_file: Path | None
 ) -> None:
     """Apply a changed configuration to the services that are running."""
-    with terminal_progress() as progress, open_cluster(config) as cluster:
-        start_services(
-            cluster, catalog, selection, progress, bundle_file=bundle_file, only_running=True
-        )
+    _start(config, catalog, selection, bundle_file, only_running=True)
 
 
 @service.command()
@@ -188,3 +185,23 @@ def render(config: Configuration, catalog: Catalog, selection: Selection) -> Non
     """Print the services' manifests, with secrets hidden. Needs no cluster."""
     services = selection.services(in_use(catalog, config, selection))
     click.echo(preview_services(services, config), nl=False)
+
+
+def _start(
+    config: Configuration,
+    catalog: Catalog,
+    selection: Selection,
+    bundle_file: Path | None,
+    *,
+    only_running: bool,
+) -> list[str]:
+    with terminal_progress() as progress, open_cluster(config) as cluster:
+        return start_services(
+            cluster,
+            catalog,
+            selection,
+            progress,
+            bundle_file=bundle_file,
+            only_running=only_running,
+            before_each=functools.partial(provide_job_image, cluster, progress, not bundle_file),
+        )

@@ -8,17 +8,22 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pai_formats.documents import Document
 from pai_management.config.addresses import AddressOrRange, Host, Url
+from pai_management.config.agent_keys import AgentKeys, agent_settings, read_agents
 from pai_management.config.artifact_keys import ArtifactsKeys, artifact_settings
 from pai_management.config.findings import Findings
 from pai_management.config.image_keys import ImagesKeys, RegistryKeys
 from pai_management.config.logins import local_path
 from pai_management.config.model import Machine, ServiceSettings, TlsSettings, TypedSecrets
 from pai_management.config.sharing import (
+    DefaultImagesKeys,
+    DefaultPoolsKeys,
     PoolKeys,
     VirtualClusterKeys,
+    check_pool_name,
     pool_settings,
     virtual_cluster_settings,
 )
+from pai_management.config.spark_keys import SparkKeys
 from pai_management.config.storage_keys import (
     NamedStorageKeys,
     StorageKeys,
@@ -29,6 +34,7 @@ from pai_management.config.values import (
     Count,
     DataFolder,
     Duration,
+    ImageName,
     Keys,
     Label,
     OneOrMore,
@@ -91,7 +97,7 @@ class RestServerKeys(Keys):
     rate_limit_list_job_per_min: Count = 120
     rate_limit_submit_job_per_hour: Count = 3600
     rate_limit_failed_login_per_min: Count = 10
-    default_job_image: Annotated[Word, matching(r"\w[\w./:@-]*", "an image", "Correct it.")] = ""
+    default_job_image: ImageName = ""
     job_log_limit: Size = Field(
         "256Mi", validate_default=True, description="For each attempt of each task."
     )
@@ -167,8 +173,12 @@ class ServicesFile(Keys):
     artifacts: ArtifactsKeys = Field(default_factory=ArtifactsKeys)
     end_to_end_test: EndToEndTestKeys = Field(default_factory=EndToEndTestKeys)
     job_firewall: JobFirewallKeys = Field(default_factory=JobFirewallKeys)
+    spark: SparkKeys = Field(default_factory=SparkKeys)
     virtual_clusters: dict[Label, VirtualClusterKeys] = Field(default_factory=dict)
     pools: dict[Label, PoolKeys] = Field(default_factory=dict)
+    default_pools: DefaultPoolsKeys = Field(default_factory=DefaultPoolsKeys)
+    default_images: DefaultImagesKeys = Field(default_factory=DefaultImagesKeys)
+    agents: dict[Label, AgentKeys] = Field(default_factory=dict)
     oidc: OidcKeys | None = None
     tls: Annotated[
         TlsKeys | None, BeforeValidator(_tls_keys, json_schema_input_type=bool | TlsKeys)
@@ -187,17 +197,26 @@ def service_settings(
     findings: Findings,
 ) -> ServiceSettings:
     rest = file.rest_server
+    pools = pool_settings(file.pools, file.default_images, machines, document, findings)
+    machines_of = {name: pool["machines"] for name, pool in pools.items()}
+    agents = read_agents(file.agents, machines_of, machines, document, findings)
+    for use, pool in file.default_pools:
+        check_pool_name(pool, pools, document.where(["default-pools", use]), findings)
     sharing = {
         "virtual_clusters": virtual_cluster_settings(
             file.virtual_clusters, file.pools, document, findings
         ),
-        "pools": pool_settings(file.pools, machines, document, findings),
+        "pools": pools,
+        "default_pools": file.default_pools.model_dump(),
+        "agents": agent_settings(agents),
     }
+    spark = spark_section(file.spark, machines, document, findings)
     return ServiceSettings(
         cluster_id=file.cluster.cluster_id,
         data_path=file.cluster.data_path,
-        sections={**own_sections, **_sections(file)},
+        sections={**own_sections, **_sections(file), "spark": spark},
         platform=_platform_settings(file) | sharing,
+        agents=agents,
         tls=file.tls.settings(Path(document.source).parent) if file.tls else None,
         registry=file.registry.settings(Path(document.source).parent),
         cuda_versions=file.images.cuda_versions,
@@ -242,6 +261,7 @@ def _platform_settings(file: ServicesFile) -> dict[str, object]:
         },
         "oidc": file.oidc and file.oidc.model_dump(exclude={"client_secret"}),
         "storage": platform_storage(file.storage, file.storages, file.cluster.data_path),
+        "spark": file.spark.for_platform(),
         "api_port": rest.server_port,
         "portal_port": file.webportal.server_port,
         "gateway_port": file.gateway_port,

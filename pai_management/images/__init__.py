@@ -3,6 +3,7 @@
 from pai_management.images.building import Cookbook
 from pai_management.images.commands import load, own_name, publish, recipes_of, remove, survey
 from pai_management.images.docker_engine import build_dockerfile
+from pai_management.images.for_services import provide_job_image
 from pai_management.images.prepulling import prepull
 from pai_management.images.saving import write_archive
 
@@ -12,6 +13,7 @@ __all__ = [
     "load",
     "own_name",
     "prepull",
+    "provide_job_image",
     "publish",
     "recipes_of",
     "remove",

@@ -94,9 +94,10 @@ class Registries:
         return files
 
     def tell_machines(self, fleet: Fleet, progress: Progress) -> None:
-        workers = [machine for machine in self.config.machines if machine.takes_jobs]
+        # The master pulls too: Spark's master runs a job image.
+        pulling = [m for m in self.config.machines if m.takes_jobs or m.is_platform_master]
         script = writing_script(self.machine_files())
-        for_each(workers, partial(_tell_if_reachable, fleet, script, progress))
+        for_each(pulling, partial(_tell_if_reachable, fleet, script, progress))
 
 
 def writing_script(files: dict[str, str], folder: str = REGISTRIES) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -33,8 +33,12 @@ def start_services(
     *,
     bundle_file: Path | None = None,
     only_running: bool = False,
+    before_each: Callable[[str], None] = lambda name: None,
 ) -> list[str]:
-    """Returns the names of those that are now ready."""
+    """Returns the names of those that are now ready.
+
+    `before_each` is given a service's name once its prerequisites are ready.
+    """
     planner = plan_refresh if only_running else plan_start
     records = read_records(cluster.api)
     catalog = in_use(catalog, cluster.config, selection, have_run(records))
@@ -43,7 +47,7 @@ def start_services(
         progress.note(note)
     if plan.names:
         services = [catalog[name] for name in plan.names]
-        _Start(cluster, services, records, bundle_file, progress).run()
+        _Start(cluster, services, records, bundle_file, progress, before_each).run()
     return plan.names
 
 
@@ -55,7 +59,9 @@ class _Start:
         records: Mapping[str, Record],
         bundle_file: Path | None,
         progress: Progress,
+        before_each: Callable[[str], None],
     ) -> None:
+        self._before_each = before_each
         self._cluster = cluster
         self._services = services
         self._progress = progress
@@ -135,6 +141,7 @@ class _Start:
         prepared.result()
         if self._abandoned.is_set():
             return False
+        self._before_each(service.name)
         api, record = self._cluster.api, self._records[service.name]
         restart_stuck_pods(api, service.name)
         applied = apply_service(api, service, self._manifests[service.name], record)

@@ -15,6 +15,7 @@ from pai_platform.api.access import AnyToken
 from pai_platform.api.dependencies import ArtifactsDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.wire import Done, Remark
 from pai_platform.errors import ApiError, ForbiddenUserError, InvalidParametersError
+from pai_platform.jobs.spark import read_spark
 
 SOURCE = "job file"
 LARGE_FILE_BYTES = 32_000
@@ -64,6 +65,8 @@ class Submission:
                 f"{user.name} may not use virtual cluster {cluster}. Ask an admin, or choose "
                 f"from: {', '.join(user.virtual_clusters)}."
             )
+        if job.spark:
+            read_spark(self.settings)  # It refuses if Spark is off.
         for mount in job.mounts:
             storage.find_storage(user, self.settings, mount.storage)
         jobs.submit_job(self.database, self.artifacts, self.settings, user.name, parsed)

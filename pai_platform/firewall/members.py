@@ -16,6 +16,9 @@ CLUSTER_ONLY = "pai/cluster-only"
 SERVICES_NAMESPACE = "pai"
 JOBS_NAMESPACE = "pai-jobs"
 ATTEMPT_LABELS = ("pai/job", "pai/attempt")
+SPARK_LABEL = "pai/spark"
+SPARK_WORKERS = "spark"
+"""They run users' code, so they count as the tasks of an attempt of this name."""
 
 _PORTS = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?(?:/(tcp|udp))?")
 
@@ -49,6 +52,7 @@ class Pod:
     on_host_network: bool = False
     open_ports: frozenset[Ports] = frozenset()
     cluster_only_ports: frozenset[Ports] = frozenset()
+    is_spark_driver: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +87,8 @@ def read_pod(pod: Manifest) -> Pod | None:
     uid, labels = metadata["uid"], metadata.get("labels", {})
     roles = {JOBS_NAMESPACE: Role.TASK, SERVICES_NAMESPACE: Role.SERVICE}
     role = roles.get(metadata["namespace"], Role.OTHER)
+    if role is Role.SERVICE and labels.get(SPARK_LABEL) == "worker":
+        return Pod(uid, spec["nodeName"], IPv4Address(status["podIP"]), Role.TASK, SPARK_WORKERS)
     is_task = role is Role.TASK
     return Pod(
         uid,
@@ -93,6 +99,7 @@ def read_pod(pod: Manifest) -> Pod | None:
         on_host_network=spec.get("hostNetwork", False),
         open_ports=frozenset() if is_task else _open_ports(metadata),
         cluster_only_ports=frozenset() if is_task else declared_ports(metadata, CLUSTER_ONLY),
+        is_spark_driver=is_task and labels.get(SPARK_LABEL) == "driver",
     )
 
 

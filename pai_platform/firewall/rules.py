@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
-from pai_platform.firewall.members import Machine, Pod, Ports, Role
+from pai_platform.firewall.members import SPARK_WORKERS, Machine, Pod, Ports, Role
 
 BRIDGE = "cni0"
 TUNNEL_PORT = 8472
@@ -72,15 +72,25 @@ def _jobs(here: Machine, tasks: Collection[Pod]) -> Iterator[str]:
     local = [task for task in tasks if task.node == here.name]
     attempts = sorted({task.attempt for task in local})
     chains = {attempt: f"job_{number}" for number, attempt in enumerate(attempts)}
-    peers = defaultdict(list)
-    for task in tasks:
-        peers[task.attempt].append(task.address)
+    peers = _peers(tasks)
     for attempt, chain in chains.items():
         members = _braced(peers[attempt])
         yield f"add chain inet paictl {chain}"
         yield f"add rule inet paictl {chain} ip saddr {members} ip daddr {members} accept"
     yield from _fill("inet", "job_of", [f"{t.address} : jump {chains[t.attempt]}" for t in local])
     yield from _fill("inet", "local_tasks", [task.address for task in local])
+
+
+def _peers(tasks: Collection[Pod]) -> Mapping[str, set[IPv4Address]]:
+    """By attempt. Spark's workers and each driver are peers, but no two drivers are."""
+    spark_workers = {task.address for task in tasks if task.attempt == SPARK_WORKERS}
+    peers = defaultdict(set)
+    for task in tasks:
+        peers[task.attempt].add(task.address)
+        if task.is_spark_driver:
+            peers[task.attempt] |= spark_workers
+            peers[SPARK_WORKERS].add(task.address)
+    return peers
 
 
 def _declared_ports(pods: Collection[Pod]) -> Iterator[str]:

@@ -10,9 +10,11 @@ from importlib.resources import files
 from typing import Any
 from uuid import uuid4
 
+from pai_formats.agents import AGENT_ANNOTATION
 from pai_formats.images import is_in_cluster_registry
 from pai_formats.jobs import Job, JobSecrets
 from pai_platform.jobs import policy, variables
+from pai_platform.jobs.spark import make_driver
 from pai_platform.jobs.task_tokens import task_token
 from pai_platform.jobs.tasks import Task, attempt_name, pod_name
 from pai_platform.jobs.trial_kit import kit_exports, kit_files
@@ -95,6 +97,7 @@ def pod_manifest(
     ports: Mapping[str, Sequence[int]],
     gpu_resource: str,
     has_registry_login: bool,
+    agent: str | None = None,
 ) -> Manifest:
     name = pod_name(plan.key, plan.number, task.rank, retry)
     command = f"command-{plan.job.roles.index(task.role)}"
@@ -148,8 +151,12 @@ def pod_manifest(
         ],
     }
     annotations = {"pai/user": plan.user, "pai/job-name": plan.job.name, "pai/task": str(task)}
+    annotations[AGENT_ANNOTATION] = agent or node
     metadata = {"name": name, "labels": plan.labels, "annotations": annotations}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    if plan.job.spark:
+        make_driver(pod)
+    return pod
 
 
 def shared_peers_script(job: Job, peers: Sequence[Peer]) -> str:
