@@ -23,7 +23,7 @@ from pai_management.config.sharing import (
     pool_settings,
     virtual_cluster_settings,
 )
-from pai_management.config.spark_keys import SparkKeys
+from pai_management.config.spark_keys import SparkKeys, spark_section
 from pai_management.config.storage_keys import (
     NamedStorageKeys,
     StorageKeys,
