@@ -15,6 +15,7 @@ from pai_client.addresses import server_url
 from pai_client.files import Files
 from pai_client.patience import Patience
 from pai_client.records import JobStatus, JobSummary, Submission, TaskStatus, Usage
+from pai_client.results import Results
 from pai_client.spark import SparkCluster
 from pai_client.transport import RefusedError, Transport, problem_from_json
 from pai_formats.problems import PaiError, Problem
@@ -38,6 +39,7 @@ class Client:
         self._transport.use_token(token)
         self._user: str | None = None
         self.files = Files(self._transport)
+        self.results = Results(self._transport)
 
     def __enter__(self) -> Self:
         return self

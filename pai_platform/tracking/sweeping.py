@@ -1,4 +1,4 @@
-"""Removing the files of checkpoints that were discarded, deleted with a trial, or left half sent."""
+"""Removing the files of checkpoints that were discarded, left half sent, or whose trial is gone."""
 
 import logging
 import time
