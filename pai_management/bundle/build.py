@@ -11,6 +11,7 @@ from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.bundle_file import load_into_cache, read_contents, write_bundle_file
 from pai_management.bundle.debian_index import DebianIndex
 from pai_management.bundle.debian_layers import DEBIAN_RELEASE
+from pai_management.bundle.hadoop import HADOOP_HOME, hadoop_layer
 from pai_management.bundle.job_runtime import job_runtime
 from pai_management.bundle.kubernetes_versions import choose_version, satisfies
 from pai_management.bundle.lock_file import Lock, LockedBundle, read_lock_file, update_lock_file
@@ -19,6 +20,7 @@ from pai_management.bundle.packages_source import kubectl_from_packages, kuberne
 from pai_management.bundle.recipe_images import image_from_recipe
 from pai_management.bundle.recipes import Recipe, read_recipes
 from pai_management.bundle.store import Store
+from pai_management.bundle.unpack import entries_of
 from pai_management.bundle.upstream_source import flannel_images, kubernetes_from_upstream
 from pai_management.bundle.workshop import Workshop, in_parallel
 from pai_management.config.model import BundleSettings, Configuration
@@ -101,12 +103,32 @@ def build_bundle(
 
 def fetch_kubectl(progress: Progress) -> Blob:
     """The default bundle's kubectl for this host, and nothing else of it."""
-    settings, store = BundleSettings(), _open_cache()
-    version = choose_version(None, settings.source, ())
-    lock = Lock(store, version, None, renew=False)
-    with closing(Workshop(store, lock, host_architecture(), settings, progress)) as workshop:
-        [kubectl] = kubectl_from_packages(workshop, version)
+    with closing(_default_workshop(progress)) as workshop:
+        [kubectl] = kubectl_from_packages(workshop, workshop.lock.bundle.kubernetes)
     return kubectl.blob
+
+
+def install_hadoop(folder: Path, progress: Progress) -> None:
+    """Puts the default bundle's Hadoop into a folder on this host. It needs Java 17 or later."""
+    with closing(_default_workshop(progress)) as workshop:
+        layer = hadoop_layer(workshop)
+    for entry in entries_of("layer.zst", layer.blob.path):
+        path = folder / entry.path.removeprefix(f"{HADOOP_HOME}/")
+        if entry.kind == "folder":
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        if entry.content:
+            path.write_bytes(entry.content.read())
+            path.chmod(entry.mode)
+        else:
+            path.symlink_to(entry.target)
+
+
+def _default_workshop(progress: Progress) -> Workshop:
+    settings, store = BundleSettings(), _open_cache()
+    lock = Lock(store, choose_version(None, settings.source, ()), None, renew=False)
+    return Workshop(store, lock, host_architecture(), settings, progress)
 
 
 def _open_cache() -> Store:

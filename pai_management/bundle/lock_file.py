@@ -14,7 +14,9 @@ from pai_management.local_files import write_atomically
 
 LOCK_FILE_NAME = "bundle-lock.json"
 
-Origin = Literal["debian", "debian-security", "conda-forge", "pypi", "releases", "registry"]
+Origin = Literal[
+    "debian", "debian-security", "conda-forge", "pypi", "maven", "releases", "registry"
+]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 _FORMAT = 1

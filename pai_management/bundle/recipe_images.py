@@ -17,6 +17,7 @@ from pai_management.bundle.debian_layers import (
     add_packages,
     base_system,
 )
+from pai_management.bundle.hadoop import hadoop_layer
 from pai_management.bundle.model import Image
 from pai_management.bundle.oci import DEFAULT_PATH, Layer, assemble_image, make_layer
 from pai_management.bundle.programs import program_layer
@@ -70,6 +71,8 @@ def _draft(workshop: Workshop, debian: DebianIndex, recipe: Recipe) -> _Draft:
     for program, source in ingredients.conda_programs.items():
         package = pin_conda_package(workshop, source.package, source.version)
         draft.add(program_layer(workshop, package, program))
+    if ingredients.hadoop:
+        draft.add(hadoop_layer(workshop))
     if (recipe.requirements or ingredients.paictl_packages) and PYTHON not in draft.system.packages:
         cause = "This image has Python packages, but no Python."
         raise PaiError(Problem(cause, "Add `extends: python` to the recipe."))

@@ -38,6 +38,7 @@ class Ingredients(BaseModel):
     debian_packages: list[Text] = []
     without: list[Text] = []
     conda_programs: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], CondaPackage] = {}
+    hadoop: bool = False
     python_requirements: Text | None = None
     paictl_packages: list[Literal["pai_client", "pai_formats", "pai_platform"]] = []
     users: dict[

@@ -43,8 +43,8 @@ def file_entry(path: str, content: bytes, mode: int = 0o644) -> Entry:
 
 
 def entries_of(file_name: str, path: Path) -> Iterator[Entry]:
-    """`file_name` tells the format: deb, conda, wheel, or a compressed tar."""
-    if file_name.endswith(".whl"):
+    """`file_name` tells the format: deb, conda, wheel, jar, or a compressed tar."""
+    if file_name.endswith((".whl", ".jar")):
         yield from _zip_entries(path)
         return
     with (

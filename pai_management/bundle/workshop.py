@@ -11,6 +11,7 @@ import httpx
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.download import NotOnMirrorError, Server
 from pai_management.bundle.lock_file import Lock, Origin, Package
+from pai_management.bundle.maven import maven_mirror
 from pai_management.bundle.mirrors import Mirror, conda_forge_mirror, debian_mirror
 from pai_management.bundle.model import Blob
 from pai_management.bundle.store import Store
@@ -69,6 +70,8 @@ class Workshop:
     def server_of(self, origin: Origin) -> Server:
         if origin == "conda-forge":
             return self.server(conda_forge_mirror())
+        if origin == "maven":
+            return self.server(maven_mirror())
         return self.server(debian_mirror(security=origin == "debian-security"))
 
     def release_server(self, path: str) -> tuple[Server, str]:

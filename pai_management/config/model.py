@@ -6,11 +6,12 @@ from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Literal
 
-from pai_formats.gpus import Share
+from pai_formats.gpus import Share, agent_resource
 from pai_formats.problems import Problem
 
 PodNetwork = Literal["vxlan", "host-gw", "flannel", "none"]
 BundleSource = Literal["packages", "upstream"]
+SlotType = Literal["auto", "cuda", "rocm", "cpu", "none"]
 
 _SERVICE_RANGE = IPv4Network("10.254.0.0/16")
 _POD_RANGE = IPv4Network("10.244.0.0/16")
@@ -70,6 +71,26 @@ class Machine:
     def roles(self) -> tuple[str, ...]:
         is_master = self.is_control_plane or self.is_platform_master
         return ("master",) * is_master + ("worker",) * self.takes_jobs
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A worker, or a part of one, in one pool."""
+
+    id: str
+    machine: str
+    """Its node name."""
+    pool: str
+    slot_type: SlotType = "auto"
+    visible_gpus: tuple[str, ...] | None = None
+    share: int = 1
+    is_enabled: bool = True
+    is_listed: bool = False
+    """False for a worker that is an agent only because none is listed for it."""
+
+    @property
+    def takes_cards(self) -> bool:
+        return self.slot_type not in ("cpu", "none")
 
 
 @dataclass(frozen=True)
@@ -185,6 +206,15 @@ class ArtifactSettings:
 
 
 @dataclass(frozen=True)
+class HadoopSettings:
+    is_enabled: bool = False
+    replication: int = 1
+    yarn_percent: int = 10
+    name_node_heap_mib: int | None = None
+    properties: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class ServiceSettings:
     cluster_id: str = "pai"
     data_path: str = "/datastorage"
@@ -192,11 +222,13 @@ class ServiceSettings:
     """By service name, in today's spelling, with defaults. Secrets are not among them."""
     platform: Mapping[str, object] = field(default_factory=dict)
     """What the configuration decides of the platform's settings.json, less secrets and TLS."""
+    agents: tuple[Agent, ...] = ()
     tls: TlsSettings | None = None
     typed_secrets: TypedSecrets = TypedSecrets()
     storage: StorageSettings = field(default_factory=StorageSettings)
     artifacts: ArtifactSettings = ArtifactSettings()
     registry: RegistrySettings = RegistrySettings()
+    hadoop: HadoopSettings = field(default_factory=HadoopSettings)
     cuda_versions: tuple[str, ...] = ()
     """For which there are variants of the job images."""
 
@@ -225,5 +257,10 @@ class Configuration:
 
     def gpu_shares(self, machine: Machine) -> tuple[Share, ...]:
         """How the machine's cards are divided among its agents."""
-        gpus = machine.hardware.gpus
-        return (Share(machine.node_name, gpus.resource),) if gpus else ()
+        gpus, node = machine.hardware.gpus, machine.node_name
+        own = [agent for agent in self.services.agents if agent.machine == node]
+        return tuple(
+            Share(a.id, agent_resource(a.id) if a.visible_gpus else gpus.resource, a.visible_gpus)
+            for a in own or [Agent(node, node, pool="")]
+            if gpus and a.is_enabled and a.takes_cards
+        )

@@ -35,10 +35,16 @@ _RETIRED = {
     "cluster.common.az-rdma": unsupported("Allow RDMA devices with a pool's `rdma-resource`."),
     "cluster.common.deploy-in-aks": unsupported("paictl installs its own Kubernetes."),
     "cluster.common": unsupported("Of `common`, only `cluster-id` and `data-path` are read."),
-    "hadoop* zookeeper frameworklauncher yarn-frameworklauncher frameworkcontroller"
+    "hadoop.custom-hadoop-binary-path hadoop.hadoop-version hadoop-ai hadoop-run": obsolete(
+        "The bundle brings Hadoop 3, which `hadoop.enabled: true` turns on."
+    ),
+    "hadoop-data-node": unsupported("HDFS keeps its blocks under `cluster.data-path`."),
+    "hadoop-name-node hadoop-resource-manager hadoop-node-manager hadoop-jobhistory"
+    " hadoop-batch-job": obsolete("Hadoop's settings are under `hadoop`."),
+    "zookeeper frameworklauncher yarn-frameworklauncher frameworkcontroller"
     " database-controller openpai-runtime webportal.log-type pylon.webhdfs-legacy-port"
     " rest-server.launcher-type rest-server.hived-computing-device-envs": obsolete(
-        "The platform's own scheduler runs jobs, with no Hadoop or launcher."
+        "The platform's own scheduler runs jobs, with no YARN or launcher."
     ),
     "rest-server.schedule-port-*": obsolete("Each task has an address, and so ports, of its own."),
     "rest-server.debugging-reservation-seconds": unsupported("A failed task is not kept running."),

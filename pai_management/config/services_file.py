@@ -11,6 +11,7 @@ from pai_management.config.addresses import AddressOrRange, Host, Url
 from pai_management.config.agent_keys import AgentKeys, agent_settings, read_agents
 from pai_management.config.artifact_keys import ArtifactsKeys, artifact_settings
 from pai_management.config.findings import Findings
+from pai_management.config.hadoop_keys import HadoopKeys, hadoop_settings, platform_hdfs
 from pai_management.config.image_keys import ImagesKeys, RegistryKeys
 from pai_management.config.logins import local_path
 from pai_management.config.model import Machine, ServiceSettings, TlsSettings, TypedSecrets
@@ -173,6 +174,7 @@ class ServicesFile(Keys):
     artifacts: ArtifactsKeys = Field(default_factory=ArtifactsKeys)
     end_to_end_test: EndToEndTestKeys = Field(default_factory=EndToEndTestKeys)
     job_firewall: JobFirewallKeys = Field(default_factory=JobFirewallKeys)
+    hadoop: HadoopKeys = Field(default_factory=HadoopKeys)
     spark: SparkKeys = Field(default_factory=SparkKeys)
     virtual_clusters: dict[Label, VirtualClusterKeys] = Field(default_factory=dict)
     pools: dict[Label, PoolKeys] = Field(default_factory=dict)
@@ -211,14 +213,16 @@ def service_settings(
         "agents": agent_settings(agents),
     }
     spark = spark_section(file.spark, machines, document, findings)
+    hadoop = hadoop_settings(file.hadoop, machines, document, findings)
     return ServiceSettings(
         cluster_id=file.cluster.cluster_id,
         data_path=file.cluster.data_path,
         sections={**own_sections, **_sections(file), "spark": spark},
-        platform=_platform_settings(file) | sharing,
+        platform=_platform_settings(file) | sharing | {"hdfs": platform_hdfs(hadoop, machines)},
         agents=agents,
         tls=file.tls.settings(Path(document.source).parent) if file.tls else None,
         registry=file.registry.settings(Path(document.source).parent),
+        hadoop=hadoop,
         cuda_versions=file.images.cuda_versions,
         storage=storage_settings(
             file.storage, file.storages, file.cluster.data_path, machines, document, findings
@@ -242,6 +246,7 @@ def _sections(file: ServicesFile) -> dict[str, dict[str, object]]:
         "pylon": {"port": file.gateway_port, "pages-port": file.pylon.pages_port},
         "postgresql": file.postgresql.model_dump(by_alias=True),
         "end-to-end-test": file.end_to_end_test.model_dump(by_alias=True),
+        "hadoop": {"enabled": file.hadoop.enabled},
         "job-firewall": file.job_firewall.model_dump(by_alias=True),
     }
 

@@ -13,6 +13,7 @@ from pai_management.config import Certificate, Configuration, Secrets, admin_pas
 from pai_management.services.catalog import BUILT_IN, Service
 from pai_management.services.derived_certificate import derived_certificate
 from pai_management.services.guard import await_guard
+from pai_management.services.hadoop import hadoop_variables
 from pai_management.services.registries import Registries
 from pai_management.services.templates import Templates
 
@@ -50,6 +51,7 @@ def render_service(
         "data_path": config.services.data_path,
         "storage": config.services.storage,
         "artifacts": config.services.artifacts,
+        "hadoop": hadoop_variables(config),
         "storage_run": machine_paths.STORAGE_RUN,
         "job_runtime": machine_paths.JOB_RUNTIME,
         "images": {name: images[name] for name in service.declared.images},

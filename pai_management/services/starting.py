@@ -15,6 +15,7 @@ from pai_management.services.api import POD, SECRET, Api
 from pai_management.services.catalog import Catalog, Service
 from pai_management.services.data import prepare_folder
 from pai_management.services.dev_boxes import dev_boxes
+from pai_management.services.hadoop import NAME_NODE, permit_first_format
 from pai_management.services.images import ImageDelivery
 from pai_management.services.manifests import SERVICE_LABEL, host_ports, render_service
 from pai_management.services.objects import apply_service
@@ -120,6 +121,8 @@ class _Start:
         if data := service.declared.data:
             machines = service.machines(self._cluster.config)
             for_each(machines, lambda machine: self._prepare_folders(service, machine, data.owner))
+        if service.name == NAME_NODE:
+            permit_first_format(service, self._cluster.config, self._cluster.fleet, self._progress)
         self._images.send_own(service)
 
     def _prepare_folders(self, service: Service, machine: Machine, owner: int) -> None:
