@@ -1,7 +1,7 @@
 """How the cluster is shared: virtual clusters, and the pools of machines that they draw on."""
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -10,8 +10,10 @@ from pai_management.config.findings import Findings
 from pai_management.config.model import Machine
 from pai_management.config.values import (
     Choice,
+    Cores,
     Count,
     Duration,
+    ImageName,
     Keys,
     Label,
     OneOrMore,
@@ -32,7 +34,19 @@ class VirtualClusterKeys(Keys):
     pool: Label = DEFAULT
 
 
+class DefaultImagesKeys(Keys):
+    cpu: ImageName | None = None
+    cuda: ImageName | None = None
+    rocm: ImageName | None = None
+
+
+class DefaultPoolsKeys(Keys):
+    compute: Label = Field(DEFAULT, description="For jobs with GPUs, and trials with slots.")
+    aux: Label = Field(DEFAULT, description="For all others.")
+
+
 class PoolKeys(Keys):
+    description: Text = ""
     machines: Annotated[tuple[Word, ...], OneOrMore] = Field(
         (), description="Each is a machine's name or address, or a machine type."
     )
@@ -44,6 +58,16 @@ class PoolKeys(Keys):
     minimum_run_time: Duration = 0
     allow_host_network: Switch = False
     rdma_resource: ResourceName | None = None
+    default_priority: Annotated[Count, Field(ge=1, le=99)] | None = None
+    default_images: DefaultImagesKeys = Field(default_factory=DefaultImagesKeys)
+    cores_per_slot: Cores = Field(1, description="On agents with no cards.")
+
+
+def check_pool_name(name: str, pools: Collection[str], where: str, findings: Findings) -> None:
+    if name != DEFAULT and name not in pools:
+        guess = nearest(name, [DEFAULT, *pools])
+        fix = f"Did you mean `{guess}`?" if guess else "Add it under `pools`."
+        findings.refuse(where, f"There is no pool `{name}`.", fix)
 
 
 def virtual_cluster_settings(
@@ -57,13 +81,8 @@ def virtual_cluster_settings(
     weighted_pools = {keys.pool for keys in clusters.values() if keys.capacity > 0}
     settings = {}
     for name, keys in clusters.items():
-        if keys.pool != DEFAULT and keys.pool not in pools:
-            guess = nearest(keys.pool, [DEFAULT, *pools])
-            findings.refuse(
-                document.where(["virtual-clusters", name, "pool"]),
-                f"There is no pool `{keys.pool}`.",
-                f"Did you mean `{guess}`?" if guess else "Add it under `pools`.",
-            )
+        where = document.where(["virtual-clusters", name, "pool"])
+        check_pool_name(keys.pool, pools, where, findings)
         capacity = max(keys.capacity, 0) if keys.pool in weighted_pools else 100
         settings[name] = keys.model_dump() | {"capacity": capacity}
     return settings
@@ -71,19 +90,15 @@ def virtual_cluster_settings(
 
 def pool_settings(
     listed: Mapping[str, PoolKeys],
+    images: DefaultImagesKeys,
     machines: Sequence[Machine],
     document: Document,
     findings: Findings,
-) -> dict[str, dict[str, object]]:
-    workers = _workers_by_name(machines)
+) -> dict[str, dict[str, Any]]:
+    workers = workers_by_name(machines)
     pool_of: dict[str, str] = {}
     settings = {}
     for pool, keys in {DEFAULT: PoolKeys(), **listed}.items():
-        if pool != DEFAULT and not keys.machines:
-            where = document.where(["pools", pool])
-            findings.refuse(
-                where, f"The pool `{pool}` has no machines.", "List some, or remove it."
-            )
         for index, name in enumerate(keys.machines):
             where = document.where(["pools", pool, "machines", index])
             if name.lower() not in workers:
@@ -98,11 +113,13 @@ def pool_settings(
             "machines": [node for node, owner in pool_of.items() if owner == pool],
             "preemption_warning_seconds": keys.preemption_warning,
             "minimum_run_seconds": keys.minimum_run_time,
+            "default_images": images.model_dump(exclude_none=True)
+            | keys.default_images.model_dump(exclude_none=True),
         }
     return settings
 
 
-def _workers_by_name(machines: Sequence[Machine]) -> dict[str, list[str]]:
+def workers_by_name(machines: Sequence[Machine]) -> dict[str, list[str]]:
     workers: dict[str, list[str]] = {}
     for machine in machines:
         if machine.takes_jobs:

@@ -164,6 +164,7 @@ Duration = Annotated[int, _read_by(_seconds, str | int)]
 """In seconds."""
 OneOrMore = _read_by(_listed, str | list[str])
 DataFolder = Annotated[Word, AfterValidator(_data_folder)]
+ImageName = Annotated[Word, matching(r"\w[\w./:@-]*", "an image", "Correct it.")]
 ResourceName = Annotated[
     Word,
     matching(

@@ -62,6 +62,23 @@ def check_password(database: Database, settings: Settings, name: str, password: 
     if not passwords.matches(password, row.password_hash):
         raise IncorrectPasswordError("Password is incorrect.")
     require_enabled(row)
+    if passwords.is_outdated(row.password_hash):
+        _hash_again(database, row, password)
+    return User.of(row, settings)
+
+
+def check_password_digest(database: Database, settings: Settings, name: str, digest: str) -> User:
+    """For `det`, which sends no password."""
+    with database.transaction() as session:
+        row = user_row(session, name)
+    if passwords.is_outdated(row.password_hash):
+        raise InvalidParametersError(
+            "This password was set before the cluster knew `det`. Log in once with `pai login` or "
+            "at the portal, and then try again."
+        )
+    if not passwords.digest_matches(digest, row.password_hash):
+        raise IncorrectPasswordError("Password is incorrect.")
+    require_enabled(row)
     return User.of(row, settings)
 
 
@@ -138,6 +155,14 @@ def _refuse_to_remove(user: User, settings: Settings) -> None:
 def _refuse_if_needed(name: str, settings: Settings) -> None:
     if name == settings.admin_username or (name == SELF_TEST_USER and settings.self_test_password):
         raise ForbiddenUserError(f"The platform needs the account {name}, so it stays as it is.")
+
+
+def _hash_again(database: Database, seen: UserRow, password: str) -> None:
+    password_hash = passwords.hash_password(password)
+    with database.transaction() as session:
+        row = user_row(session, seen.name, lock=True)
+        if row.password_hash == seen.password_hash:
+            row.password_hash = password_hash
 
 
 def _hash(changes: Changes) -> str | None:

@@ -9,7 +9,13 @@ from fastapi.security import HTTPBearer
 
 from pai_platform import accounts
 from pai_platform.accounts import Caller
-from pai_platform.api.dependencies import AddressDep, DatabaseDep, LimiterDep, SettingsDep
+from pai_platform.api.dependencies import (
+    AddressDep,
+    ConfiguredDep,
+    DatabaseDep,
+    LimiterDep,
+    SettingsDep,
+)
 from pai_platform.errors import ForbiddenUserError, UnauthorizedUserError
 
 NO_TOKEN = "Log in first, and send the token in the header `Authorization: Bearer TOKEN`."
@@ -24,8 +30,11 @@ class Viewer:
     client: str
     """Whom rate limits count against."""
 
+    def sees(self, owner: str) -> bool:
+        return self.sees_all or owner == self.username
+
     def require_sight_of(self, owner: str) -> None:
-        if not self.sees_all and owner != self.username:
+        if not self.sees(owner):
             raise ForbiddenUserError(f"Only {owner} and admins can read the jobs of {owner}.")
 
 
@@ -54,6 +63,15 @@ async def _any_token(caller: MaybeCaller) -> Caller:
 
 
 AnyToken = Annotated[Caller, Depends(_any_token)]
+
+
+def _uncounted_token(request: Request, database: DatabaseDep, settings: ConfiguredDep) -> Caller:
+    token = token_in(request.headers.get("Authorization", ""))
+    return accounts.tokens.authenticate(database, settings, token)
+
+
+UncountedToken = Annotated[Caller, Depends(_uncounted_token)]
+"""Outside the rate limit, which a folder of small files would use up in seconds."""
 
 
 async def _person(caller: AnyToken) -> Caller:

@@ -16,6 +16,7 @@ from pai_platform.api.routes import (
     enrolment,
     entering,
     files,
+    gateway,
     groups,
     job_history,
     jobs_v1,
@@ -72,6 +73,7 @@ UNLISTED_ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2/group", groups.router),
     ("/api/v2", logs.links),
     ("/api/v2/jobs", entering.router),
+    ("/api/v2/gateway", gateway.router),
     ("", task_routes.router),
 ]
 
@@ -94,6 +96,7 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     app.state.artifacts = open_artifacts(settings)
     app.state.pods = Pods(settings.job_namespace)
     app.state.storage_threads = StorageThreads()
+    app.state.hdfs_threads = StorageThreads("The servers of HDFS", "hdfs")
     app.state.limiter = RateLimiter(settings.rate_limits)
 
     for prefix, router in ROUTERS:

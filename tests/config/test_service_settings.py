@@ -185,7 +185,7 @@ def test_a_section_is_free_only_for_a_service_of_the_admins_own(tmp_path):
         ("virtual-clusters: {a: {capacity: .inf}}", "finite"),
         ("pools: {a: {machines: [head]}}", "No machine that takes jobs is called `head`"),
         ("pools: {a: {machines: one}, b: {machines: 192.0.2.2}}", "one is already in the pool `a`"),
-        ("pools: {a: {fit: best}}", "has no machines"),
+        ("default-pools: {aux: cpus}", "There is no pool `cpus`"),
         ("tls: {key-file: a}", "go together"),
         (
             "oidc: {issuer: 'https://id.example.com', client-id: a}",

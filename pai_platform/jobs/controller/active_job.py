@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
@@ -21,6 +22,12 @@ from pai_platform.settings import Settings
 from pai_platform.store.job_tables import AttemptRow, JobFileRow, JobRow, RunRow, UsageRow
 
 _STOPPED = Result(Outcome.STOPPED, "It was stopped on request.")
+
+
+class Place(NamedTuple):
+    agent: str
+    node: str
+    ports: dict[str, list[int]]
 
 
 class ActiveJob:
@@ -80,17 +87,17 @@ class ActiveJob:
                 waiting[rank] = last.ended_at + delay
         return waiting
 
-    def place(self, places: Mapping[int, tuple[str, dict[str, list[int]]]], now: datetime) -> None:
-        """Gives each of these ranks its node and ports."""
+    def place(self, places: Mapping[int, Place], now: datetime) -> None:
+        """Gives each of these ranks its place."""
         earlier = self._runs_by_rank()
-        for rank, (node, ports) in places.items():
+        for rank, (agent, node, ports) in places.items():
             size = self.tasks[rank].role.resources
             usage = UsageRow(
                 username=self.row.username,
                 job_name=self.row.name,
                 virtual_cluster=self.row.virtual_cluster,
                 pool=self.row.pool,
-                node=node,
+                node=agent,
                 gpus=size.gpus,
                 cpus=size.cpus,
                 memory_mib=size.memory_mib,
@@ -108,7 +115,7 @@ class ActiveJob:
                     usage=usage,
                 )
             )
-        nodes = sorted({node for node, _ in places.values()})
+        nodes = sorted({place.node for place in places.values()})
         more = f" and {len(nodes) - 10} more machines" if len(nodes) > 10 else ""
         self.event("Placed", f"It has its place on {', '.join(nodes[:10])}{more}.")
 
@@ -128,7 +135,7 @@ class ActiveJob:
         if not self.spec.gang and run.outcome not in (Outcome.SUCCEEDED, Outcome.STOPPED):
             self.event("TaskEnded", f"Task {self.tasks[run.rank]}: {run.message}", warning=True)
 
-    def preempt(self, runs: Sequence[RunRow], for_gang: str, why: str, at: datetime) -> None:
+    def preempt(self, runs: Sequence[RunRow], for_gang: str | None, why: str, at: datetime) -> None:
         result = Result(Outcome.PREEMPTED, why)
         for run in runs:
             run.preempted_for = for_gang

@@ -1,15 +1,16 @@
 """The controller's side of the scheduler: it draws the snapshot and carries out the decisions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from pai_platform.jobs import policy
-from pai_platform.jobs.controller.active_job import ActiveJob
+from pai_platform.jobs.controller.active_job import ActiveJob, Place
+from pai_platform.jobs.controller.machines import Holdings
 from pai_platform.jobs.ports import choose_ports
 from pai_platform.jobs.states import Outcome, State
-from pai_platform.scheduler import Gang, Hold, Placement, RunningGang, Wait, schedule
+from pai_platform.scheduler import Gang, Hold, Placement, Resources, RunningGang, Wait, schedule
 from pai_platform.settings import Settings
 from pai_platform.store.job_tables import NodeRow, RunRow
 
@@ -63,7 +64,7 @@ class Admission:
         for gang_id, runs in live.items():
             running = RunningGang(
                 self._gang(job, runs[0].rank, preempted),
-                tuple((run.node, policy.task_size(job.tasks[run.rank].role)) for run in runs),
+                tuple((run.agent, policy.task_size(job.tasks[run.rank].role)) for run in runs),
                 placed_at=runs[0].placed_at.timestamp(),
                 leaving=bool(job.attempt.outcome) or all(run.outcome for run in runs),
                 preempted_for=next((r.preempted_for for r in runs if r.preempted_for), None),
@@ -74,7 +75,7 @@ class Admission:
             self._gangs_of[job.key] = [*unplaced, *live]
         self._has_news |= self._standing(job.key) != before
 
-    def admit(self, nodes: Iterable[NodeRow], now: datetime, *, only_on_news: bool) -> set[str]:
+    def admit(self, nodes: Collection[NodeRow], now: datetime, *, only_on_news: bool) -> set[str]:
         """One scheduling pass. Returns the keys of the jobs that it placed or preempted."""
         if only_on_news and not self._has_news:
             return set()
@@ -93,17 +94,29 @@ class Admission:
         )
         decisions = schedule(snapshot, now.timestamp())
         self._holds, self._waits = decisions.holds, decisions.waits
-        changed = self._place(decisions.placements, now)
+        machines = {node.name: node.machine for node in nodes}
+        changed = self._place(decisions.placements, machines, now)
         for preemption in decisions.preemptions:
             victim = self._running[preemption.gang_id]
-            pool = snapshot.pools.get(victim.job.row.pool)
-            has_begun = any(run.started_at for run in victim.runs)
-            warning = timedelta(seconds=pool.warning_seconds if pool and has_begun else 0)
-            victim.job.preempt(
-                victim.runs, preemption.for_gang_id, preemption.reason, now + warning
-            )
+            self._preempt(victim, preemption.for_gang_id, preemption.reason, now)
             changed.add(victim.job.key)
         return changed
+
+    def vacate(self, agents: Set[str], now: datetime) -> set[str]:
+        """Preempts the gangs that have a task on one of these. Returns their jobs' keys."""
+        changed = set()
+        for entry in self._running.values() if agents else ():
+            if not entry.gang.leaving and (on := agents & {run.agent for run in entry.runs}):
+                self._preempt(entry, None, f"An admin is taking agent {min(on)} down.", now)
+                changed.add(entry.job.key)
+        return changed
+
+    def holdings(self) -> Holdings:
+        held: dict[str, dict[str, Resources]] = defaultdict(lambda: defaultdict(Resources))
+        for entry in self._running.values():
+            for run, (agent, size) in zip(entry.runs, entry.gang.tasks, strict=True):
+                held[run.node][agent] = held[run.node][agent].plus(size)
+        return held
 
     def adopt(self, settings: Settings) -> None:
         """Admins add and change virtual clusters while the controller runs."""
@@ -129,17 +142,25 @@ class Admission:
         gang_ids = self._gangs_of.get(key, ())
         return [(self._waiting.get(gang) or self._running[gang]).gang for gang in gang_ids]
 
-    def _place(self, placements: Iterable[Placement], now: datetime) -> set[str]:
-        places: dict[ActiveJob, dict[int, tuple[str, dict[str, list[int]]]]] = defaultdict(dict)
+    def _preempt(self, victim: _Running, for_gang: str | None, why: str, now: datetime) -> None:
+        pool = policy.pools(self._settings).get(victim.job.row.pool)
+        has_begun = any(run.started_at for run in victim.runs)
+        warning = timedelta(seconds=pool.preemption_warning_seconds if pool and has_begun else 0)
+        victim.job.preempt(victim.runs, for_gang, why, now + warning)
+
+    def _place(
+        self, placements: Iterable[Placement], machines: Mapping[str, str], now: datetime
+    ) -> set[str]:
+        places: dict[ActiveJob, dict[int, Place]] = defaultdict(dict)
         host_ports = self._host_ports()
         for placement in placements:
             entry = self._waiting[placement.gang_id]
             job = entry.job
-            for rank, node in zip(entry.ranks, placement.nodes, strict=True):
-                taken = host_ports[node] if job.spec.host_network else set()
+            for rank, agent in zip(entry.ranks, placement.nodes, strict=True):
+                taken = host_ports[machines[agent]] if job.spec.host_network else set()
                 ports = choose_ports(job.tasks[rank].role, rank, taken)
                 taken.update(*ports.values())
-                places[job][rank] = (node, ports)
+                places[job][rank] = Place(agent, machines[agent], ports)
         for job, of_job in places.items():
             job.place(of_job, now)
         return {job.key for job in places}

@@ -77,7 +77,9 @@ class Controller:
         strays_before = self._stray_nodes()
         self._step(keys - {_CHORES}, now)
         if refresh := sweep or self._stray_nodes() != strays_before:
-            self._machines.refresh(self._cluster, self._stray_nodes(), now)
+            held = self._admission.holdings()
+            self._machines.refresh(self._cluster, held, self._stray_nodes(), now)
+            self._step(self._admission.vacate(self._machines.to_vacate, now), now)
         self._step(self._admission.admit(self._machines.rows, now, only_on_news=not refresh), now)
         self._session.commit()
         self._errands.launch()

@@ -93,6 +93,8 @@ class Starter:
 
     def _pod(self, run: RunRow) -> Action:
         node = self.cluster.nodes.get(run.node)
+        agent = self.job.plan.settings.agents.get(run.agent)
+        whole = node.gpu_resource if node else GPU_RESOURCES[0]
         build = partial(
             manifests.pod_manifest,
             self.job.plan,
@@ -100,7 +102,8 @@ class Starter:
             retry=run.retry,
             node=run.node,
             ports=run.ports,
-            gpu_resource=node.gpu_resource if node else GPU_RESOURCES[0],
+            agent=run.agent,
+            gpu_resource=(agent and agent.gpu_resource) or whole,
             has_registry_login=uses_a_login(self.job.tasks[run.rank].role.image, self.job.secrets),
         )
         mount = self.storage.mounter(self.job, run.node)

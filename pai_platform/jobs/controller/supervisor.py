@@ -94,7 +94,7 @@ class Supervisor:
             self._ship_log(run, pod.name)
         if (pod.is_running or pod.exit) and pod.address and not run.address:
             run.address = pod.address
-            self._world.machines.acquit(run.node, role.resources.gpus, now)
+            self._world.machines.acquit(run.agent, role.resources.gpus, now)
         if pod.is_running:
             self._tell_of_storage(pod)
         if not run.outcome and (result := diagnosis.ending(pod, role)):
@@ -123,8 +123,8 @@ class Supervisor:
                 message = f"The log of task {job.tasks[run.rank]} may lack its end."
                 job.event("LogIncomplete", f"{message} {shipper.trouble}", warning=True)
         if run.outcome == Outcome.MACHINE_FAULT:
-            world.machines.blame(run.node, run.message, now)
-            job.event("MachineFault", f"{run.message} {run.node} is in quarantine.", warning=True)
+            world.machines.blame(run.agent, run.message, now)
+            job.event("MachineFault", f"{run.message} {run.agent} is in quarantine.", warning=True)
         self._release(run, _exit_time(pod, now))
 
     def _end_pod(self, run: RunRow, pod: Pod, now: datetime) -> None:

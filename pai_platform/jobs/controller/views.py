@@ -7,11 +7,13 @@ from datetime import datetime
 from decimal import Decimal
 from functools import reduce
 
+from pai_formats.agents import Drain, read_drains
+from pai_formats.gpus import AGENT_RESOURCE_PREFIX, AMD_RESOURCE, NVIDIA_RESOURCE, Slot, read_slots
 from pai_platform.jobs.controller.storage_views import StorageView, read_storage_view
 from pai_platform.jobs.manifests import JOB_LABEL, Manifest
 from pai_platform.scheduler import Resources
 
-GPU_RESOURCES = ("nvidia.com/gpu", "amd.com/gpu")
+GPU_RESOURCES = (NVIDIA_RESOURCE, AMD_RESOURCE)
 
 _QUANTITY = re.compile(r"([-+.\d]+(?:[eE][-+]?\d+)?)(\D*)")
 _SCALES = {
@@ -66,6 +68,12 @@ class Node:
     is_ready: bool
     barred: str
     """What keeps new pods off it although it is ready."""
+    address: str
+    agents_gpus: Mapping[str, int]
+    """By resource: the healthy cards of agents that have only some of the machine's."""
+    cards: tuple[Slot, ...]
+    drains: Mapping[str, Drain]
+    """By agent."""
 
 
 def read_pod(manifest: Manifest, job_namespace: str) -> Pod:
@@ -99,6 +107,8 @@ def read_node(manifest: Manifest) -> Node:
     labels, spec = manifest["metadata"].get("labels", {}), manifest.get("spec", {})
     status = manifest.get("status", {})
     allocatable = status.get("allocatable", {})
+    annotations = manifest["metadata"].get("annotations", {})
+    addresses = (a["address"] for a in status.get("addresses", ()) if a["type"] == "InternalIP")
     taints = [t["key"] for t in spec.get("taints", ()) if t["effect"] != "PreferNoSchedule"]
     barred = "cordoned" if spec.get("unschedulable") else f"tainted {taints[0]}" if taints else ""
     return Node(
@@ -113,6 +123,14 @@ def read_node(manifest: Manifest) -> Node:
             for condition in status.get("conditions", ())
         ),
         barred=barred,
+        address=next(addresses, ""),
+        agents_gpus={
+            name: int(_quantity(allocatable, name))
+            for name in allocatable
+            if name.startswith(AGENT_RESOURCE_PREFIX)
+        },
+        cards=tuple(read_slots(annotations)),
+        drains=read_drains(annotations),
     )
 
 

@@ -1,0 +1,39 @@
+"""Tables that are also printed as CSV and as JSON, as Determined's are."""
+
+import csv
+import json
+import sys
+from collections.abc import Mapping, Sequence
+
+import click
+
+from pai_client.cli import options, wishes
+from pai_client.cli.output import print_table
+
+listing_options = wishes.together(
+    options.master,
+    click.option("--csv", "as_csv", is_flag=True, help="Print CSV."),
+    options.as_json,
+)
+
+
+def print_listing(
+    columns: Mapping[str, str], rows: Sequence[Mapping[str, object]], as_csv: bool, as_json: bool
+) -> None:
+    """`columns` has the heading of each key that is shown. JSON has the other keys too."""
+    if as_csv and as_json:
+        raise click.UsageError("Give --csv or --json, not both.")
+    cells = [[row[key] for key in columns] for row in rows]
+    if as_json:
+        click.echo(json.dumps(rows, indent=2))
+    elif as_csv:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(columns.values())
+        writer.writerows(map(_no_formula, row) for row in cells)
+    else:
+        print_table(list(columns.values()), cells)
+
+
+def _no_formula(cell: object) -> object:
+    """A spreadsheet would compute text that starts like this."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
