@@ -22,7 +22,8 @@ PREFIX = "/opt/conda"
 
 _MICROMAMBA = "2.9.0"
 _IMAGE_GLIBC = "2.41"
-_TRIMMED = re.compile(r"share/(doc|info|man)/|.*\.js\.map$")
+# The headers are 360 MB for C++ programs that embed TensorFlow. Custom operations use others.
+_TRIMMED = re.compile(r"share/(doc|info|man)/|include/(external|tensorflow|tsl|xla)/|.*\.js\.map$")
 
 
 def environment_layer(workshop: Workshop, recipe: JobRecipe) -> Layer:
