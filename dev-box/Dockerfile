@@ -26,6 +26,8 @@ COPY . .
 RUN pip install --no-cache-dir --no-deps --editable . \
     && PAICTL_CACHE=/tmp/cache python dev-box/install_kubectl.py /usr/local/bin/kubectl \
     && rm -r /tmp/cache \
+    && for command in hadoop hdfs mapred yarn pyspark spark-submit; do \
+        install dev-box/first-use.sh "/usr/local/bin/$command" || exit; done \
     && echo ". $PWD/dev-box/bashrc.sh" >> /etc/bash.bashrc \
     && install -d -m 700 /cluster-configuration /root/.cache /root/.kube /root/.ssh
 

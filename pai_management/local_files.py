@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pai_client.local_files import write_atomically
 
-__all__ = ["cache_folder", "write_atomically"]
+__all__ = ["cache_folder", "commands_folder", "write_atomically"]
 
 
 def cache_folder() -> Path:
@@ -13,3 +13,8 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("PAICTL_CACHE"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "paictl"
+
+
+def commands_folder() -> Path:
+    system_wide = Path("/usr/local/bin")
+    return system_wide if os.access(system_wide, os.W_OK) else Path.home() / ".local/bin"

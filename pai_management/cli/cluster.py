@@ -19,6 +19,7 @@ from pai_management.cluster.preview import Intention, preview_bootup
 from pai_management.cluster.status import machine_statuses
 from pai_management.cluster.survey import count_machines, take_survey
 from pai_management.config import Configuration, load_configuration, read_quick_start
+from pai_management.local_files import commands_folder
 from pai_management.machine_paths import BLOBS, INSTALL_ROOT
 from pai_management.remote import connect_all
 from pai_management.remote.kubeconfig import context_name, fetch_kubeconfig
@@ -27,6 +28,14 @@ from pai_management.services.stored import stored_data
 
 _DIFF_COLOURS = {"+": "green", "-": "red"}
 _WRAPPER = textwrap.TextWrapper(100, "  ", " " * 8, break_on_hyphens=False)
+
+_destination = click.option(
+    "--to",
+    "destination",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where to install.  [default: /usr/local/bin if writable, or else ~/.local/bin]",
+)
 
 
 @click.group()
@@ -142,13 +151,7 @@ def k8s_clean(folder: Path, erase_data: bool, assume_yes: bool) -> None:
 @cluster.command("install-kubectl")
 @options.config_path
 @options.bundle_file
-@click.option(
-    "--to",
-    "destination",
-    metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Where to put it.  [default: /usr/local/bin if writable, or else ~/.local/bin]",
-)
+@_destination
 def install_kubectl(folder: Path, bundle_file: Path | None, destination: Path | None) -> None:
     """Install kubectl on this computer, set up for the cluster."""
     config = options.open_configuration(folder)
@@ -158,6 +161,32 @@ def install_kubectl(folder: Path, bundle_file: Path | None, destination: Path | 
     with connect_all([config.master.login]) as fleet:
         fetch_kubeconfig(fleet[config.master.login], config)
     _set_up_kubeconfig(config)
+
+
+@cluster.command("install-tools")
+@options.config_path
+@click.option(
+    "-n",
+    "--name",
+    "names",
+    multiple=True,
+    type=click.Choice(["hadoop", "spark"]),
+    help="Only its commands.  [default: of both, where the cluster runs them]",
+)
+@options.bundle_file
+@_destination
+def install_tools(
+    folder: Path, names: tuple[str, ...], bundle_file: Path | None, destination: Path | None
+) -> None:
+    """Install hadoop, yarn and spark-submit on this computer."""
+    from pai_management import services, tools
+
+    config, destination = options.open_configuration(folder), destination or commands_folder()
+    with terminal_progress() as progress, services.open_cluster(config) as opened:
+        commands = tools.install_tools(opened, names, destination, progress, bundle_file)
+    click.echo(f"Installed in {destination}: {', '.join(commands)}.")
+    if shutil.which(commands[0]) != str(destination.absolute() / commands[0]):
+        click.echo("Put that folder first on your PATH.")
 
 
 @cluster.command()

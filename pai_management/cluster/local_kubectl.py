@@ -11,7 +11,7 @@ import yaml
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle import host_architecture, obtain_bundle
 from pai_management.config.model import Configuration
-from pai_management.local_files import write_atomically
+from pai_management.local_files import commands_folder, write_atomically
 from pai_management.machine_paths import BIN
 from pai_management.progress import Progress
 from pai_management.remote.kubeconfig import context_name
@@ -28,10 +28,7 @@ def install_kubectl(
     bundle = obtain_bundle(config, host_architecture(), progress, file=bundle_file)
     blob = next(file.blob for file in bundle.files if file.destination == f"{BIN}/kubectl")
 
-    system_wide = Path("/usr/local/bin")
-    folder = folder or (
-        system_wide if os.access(system_wide, os.W_OK) else Path.home() / ".local/bin"
-    )
+    folder = folder or commands_folder()
     folder.mkdir(parents=True, exist_ok=True)
     staged = folder / ".kubectl.new"
     shutil.copyfile(blob.path, staged)

@@ -1,0 +1,95 @@
+"""For Hadoop and for Spark: which commands it has, where they come from, and what they need."""
+
+import json
+import os
+import shutil
+from base64 import b64decode
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pai_formats.problems import PaiError, Problem
+from pai_management.bundle import obtain_bundle
+from pai_management.bundle.hadoop import HADOOP_HOME
+from pai_management.images.building import Cookbook
+from pai_management.images.conda import PREFIX
+from pai_management.progress import Progress
+from pai_management.services import Cluster
+from pai_management.services.api import CONFIG_MAP, SECRET, Api
+from pai_management.tools.unpacking import unpack_folder
+
+
+@dataclass(frozen=True)
+class Programs:
+    folder: Path
+    variables: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    commands: tuple[str, ...]
+    port: int
+    """On the master."""
+    settings_variable: str
+    read_settings: Callable[[Api], Mapping[str, str]]
+    """The cluster's files for clients, by name. It has none while the engine is not started."""
+    obtain_programs: Callable[[Cluster, Progress, Path | None], Programs]
+
+
+def _hadoop_settings(api: Api) -> Mapping[str, str]:
+    return dict((api.get(CONFIG_MAP, "hadoop-configuration") or {}).get("data", {}))
+
+
+def _hadoop_programs(cluster: Cluster, progress: Progress, bundle_file: Path | None) -> Programs:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which(java := f"{home}/bin/java" if home else "java"):
+        fix = "Install Java 17 or later (Debian's default-jre-headless), or set JAVA_HOME to it."
+        raise PaiError(Problem(f"Hadoop's commands need Java, and there is no {java}.", fix))
+    architecture = cluster.config.platform_master.hardware.architecture
+    bundle = obtain_bundle(
+        cluster.config, architecture, progress, file=bundle_file, optional_images=["hadoop"]
+    )
+    return Programs(unpack_folder("hadoop", bundle.images["hadoop"], HADOOP_HOME, progress), {})
+
+
+def _spark_settings(api: Api) -> Mapping[str, str]:
+    files = (api.get(SECRET, "spark-client", "pai-jobs") or {}).get("data", {})
+    return {name: b64decode(content).decode() for name, content in files.items()}
+
+
+def _spark_programs(cluster: Cluster, progress: Progress, _: Path | None) -> Programs:
+    """All of the image's environment: a driver needs its executors' Python and packages."""
+    image = Cookbook(cluster.config).build("spark", progress)
+    folder = unpack_folder("spark", image, PREFIX.lstrip("/"), progress)
+    variables = {}
+    for assignment in json.loads(image.config.path.read_bytes())["config"]["Env"]:
+        name, _equals, value = assignment.partition("=")
+        if name not in ("LANG", "PATH", "SHELL"):
+            variables[name] = value.replace(PREFIX, str(folder))
+    variables["PYSPARK_DRIVER_PYTHON"] = f"{folder}/bin/python"
+    variables["PYSPARK_PYTHON"] = f"{PREFIX}/bin/python"
+    # Executors call back, and this computer's own name may mean nothing to them.
+    if address := cluster.fleet[cluster.config.platform_master.login].own_address:
+        variables["SPARK_LOCAL_HOSTNAME"] = variables["SPARK_LOCAL_IP"] = address
+    return Programs(Path(variables["SPARK_HOME"]), variables)
+
+
+ENGINES = (
+    Engine(
+        name="hadoop",
+        commands=("hadoop", "hdfs", "mapred", "yarn"),
+        port=9000,
+        settings_variable="HADOOP_CONF_DIR",
+        read_settings=_hadoop_settings,
+        obtain_programs=_hadoop_programs,
+    ),
+    Engine(
+        name="spark",
+        commands=("spark-submit", "pyspark"),
+        port=7077,
+        settings_variable="SPARK_CONF_DIR",
+        read_settings=_spark_settings,
+        obtain_programs=_spark_programs,
+    ),
+)
