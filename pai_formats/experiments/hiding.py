@@ -1,6 +1,5 @@
 """The secrets of an experiment file, which has no place of its own for them."""
 
-import json
 import re
 from dataclasses import replace
 from typing import Any
@@ -32,11 +31,12 @@ class Vault:
             return {key: self.data(part, [*path, key]) for key, part in value.items()}
         if isinstance(value, list):
             return [self.data(part, path) for part in value]
-        return self._mark("data", value) if _is_secret(path, value) else value
+        is_secret = isinstance(value, str) and _is_secret(path, value)
+        return self._mark("data", value) if is_secret else value
 
-    def _mark(self, kind: str, value: object) -> str:
+    def _mark(self, kind: str, value: str) -> str:
         key = f"{kind}.{len(self.values)}"
-        self.values[key] = json.dumps(value)
+        self.values[key] = value
         return f"<% $secrets.{key} %>"
 
 

@@ -86,7 +86,9 @@ def _range(
         raise _RefusedError("maxval", "has too wide a range.", "Narrow it.")
     base = _base(keys, low, high) if kind == "log" else None
     if base and 0 < low <= 0.01 and high <= 1:
-        cause = f"{_name(path)} goes from {base**low:.4g} to {base**high:.4g}: bounds are exponents."
+        cause = (
+            f"{_name(path)} goes from {base**low:.4g} to {base**high:.4g}: bounds are exponents."
+        )
         fix = "For 1e-5 to 0.1, write `base: 10`, `minval: -5` and `maxval: -1`."
         findings.warn(["hyperparameters", *path, "minval"], cause, fix)
 

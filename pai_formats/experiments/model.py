@@ -141,7 +141,6 @@ class Experiment(_Frozen):
 class ParsedExperiment:
     experiment: Experiment
     secrets: JobSecrets
-    """Its values are JSON, so that those of `data` keep their types."""
     hidden_text: str
     warnings: tuple[Problem, ...]
     obstacles: tuple[Problem, ...]

@@ -21,7 +21,9 @@ MountPath = Annotated[Text, matching(r"[^\x00-\x1f:]+", "Give a path without `:`
 
 
 def _mebibytes(size: object) -> int:
-    parts = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *([kmgt]?)i?b?", str(size).strip().lower())
+    parts = re.fullmatch(
+        r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *([kmgt]?)i?b?", str(size).strip().lower()
+    )
     if not parts:
         raise ValueError("this is not a size.", "Write a number of bytes, or like 128M or 1.5G.")
     return math.ceil(float(parts[1]) * 1024.0 ** (" kmgt".index(parts[2] or " ") - 2))

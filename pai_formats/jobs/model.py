@@ -22,7 +22,7 @@ PRIORITY_CLASSES = {"crit": 10, "prod": 30, "test": DEFAULT_PRIORITY, "oppo": 90
 HIDDEN = "******"
 SECRET_MARK = re.compile(r"<% \$secrets\.([^\s%]+) %>")
 
-Origin = Literal["openpai-v1", "openpai-v2"]
+Origin = Literal["openpai-v1", "openpai-v2", "determined"]
 Interactive = Literal["notebook", "tensorboard", "shell"]
 
 
@@ -71,12 +71,16 @@ class Role(_Frozen):
     """A GPU model or a machine type."""
     rdma: bool = False
     """Asks for RDMA devices, which the admin allows per pool."""
+    always_pull: bool = False
 
 
 class Mount(_Frozen):
     storage: str
     """One that the cluster's configuration names."""
     folder: str
+    part: str = ""
+    """A folder inside the storage, if not all of it."""
+    read_only: bool = False
 
 
 class Job(_Frozen):
@@ -92,6 +96,9 @@ class Job(_Frozen):
     pool: str | None = None
     priority: int = Field(default=DEFAULT_PRIORITY, ge=1, le=99)
     """A smaller number goes first."""
+    experiment: str = ""
+    weight: float = 1
+    """A user's experiments share that user's part of a pool by their weights."""
     gang: bool = True
     """Whether all tasks start together or not at all."""
     retries: int | None = 0
@@ -118,7 +125,10 @@ class Job(_Frozen):
     code_dir: str = ""
     data_dir: str = ""
     output_dir: str = ""
-    """The three are only exported as variables. They may hold `$PAI_JOB_NAME` and the like."""
+    """The three are exported as variables. They may hold `$PAI_JOB_NAME` and the like."""
+    hdfs_uri: str = ""
+    webhdfs_url: str = ""
+    """The server sets these two, if the cluster has HDFS."""
 
     @property
     def task_count(self) -> int:

@@ -3,6 +3,7 @@
 from pai_formats.problems import PaiError, Problem
 from pai_platform import accounts
 from pai_platform.api.app import create_app
+from pai_platform.experiments import Engine
 from pai_platform.jobs.archiving import start_archiving
 from pai_platform.serving import WebServer
 from pai_platform.settings import Settings
@@ -21,6 +22,7 @@ def main(settings: Settings) -> None:
     accounts.seeding.seed(database, settings)
     Keeper(database, settings).start()
     start_archiving(database, settings)
+    Engine(database, settings).start()
     server.run(settings.api_port, service="rest-server")
 
 

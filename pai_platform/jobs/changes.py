@@ -1,6 +1,7 @@
 """What an owner may do to a job once it is submitted."""
 
 from sqlalchemy import delete
+from sqlalchemy.orm import Session
 
 from pai_platform.errors import ConflictJobError, InvalidParametersError
 from pai_platform.jobs.rows import add_event, find_job, wake_controller
@@ -18,12 +19,17 @@ def stop_job(database: Database, user: str, name: str, *, by: str) -> None:
     """Returns at once. A job that has ended, or is being stopped, is left as it is."""
     with database.transaction() as session:
         job = find_job(session, user, name, lock=True)
-        if job.completed_at or job.stop_requested:
-            return
-        job.stop_requested = True
-        job.state = State.STOPPING
-        add_event(session, job, "StopRequested", f"{by} asked to stop the job.")
-        wake_controller(session)
+        request_stop(session, job, f"{by} asked to stop the job.")
+
+
+def request_stop(session: Session, job: JobRow, why: str) -> None:
+    """The caller holds the job's lock."""
+    if job.completed_at or job.stop_requested:
+        return
+    job.stop_requested = True
+    job.state = State.STOPPING
+    add_event(session, job, "StopRequested", why)
+    wake_controller(session)
 
 
 def delete_job(database: Database, artifacts: ArtifactStore, user: str, name: str) -> None:

@@ -11,12 +11,13 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import BinaryIO, NoReturn
 
-from sqlalchemy import select
+from sqlalchemy import select, union
 from sqlalchemy.orm import Session
 
 from pai_formats.jobs.model import MAX_CODE_BYTES, MAX_CODE_FILES, MAX_UNPACKED_CODE_BYTES
 from pai_platform.errors import InvalidParametersError, PayloadTooLargeError
 from pai_platform.store.artifacts import ArtifactStore
+from pai_platform.store.experiment_tables import ExperimentRow
 from pai_platform.store.job_tables import JobRow
 
 MAX_HEADER_BYTES = 2**16
@@ -57,9 +58,9 @@ def read_code(artifacts: ArtifactStore, user: str, sha256: str) -> Iterator[byte
 
 
 def discard_unused_code(session: Session, artifacts: ArtifactStore, now: datetime) -> None:
-    """Code stays for as long as a stored job names it, and for a week after its upload."""
-    named = select(JobRow.username, JobRow.code_sha256).where(JobRow.code_sha256.is_not(None))
-    used = {code_key(user, str(sha256)) for user, sha256 in session.execute(named.distinct())}
+    """Code stays for as long as a job or an experiment names it, and a week after its upload."""
+    named = union(*(select(row.username, row.code_sha256) for row in (JobRow, ExperimentRow)))
+    used = {code_key(user, sha256) for user, sha256 in session.execute(named) if sha256}
     for artifact in list(artifacts.under("code")):
         if artifact.key not in used and now - artifact.modified_at > UNUSED_CODE_LIFETIME:
             artifacts.delete(artifact.key)

@@ -107,7 +107,7 @@ def pod_manifest(
         "name": CONTAINER,
         "image": task.role.image,
         # A tag in one's own registry is pushed again and again. Other images may be unpullable.
-        "imagePullPolicy": "Always" if is_own_image else "IfNotPresent",
+        "imagePullPolicy": "Always" if is_own_image or task.role.always_pull else "IfNotPresent",
         "command": [BUSYBOX, "sh", f"{ROOT}/task/wrapper.sh", ROOT, command, *plan.arrivals],
         "env": _environment(plan, Peer(task, _OWN_ADDRESS, ports), name),
         "resources": {"limits": _limits(plan, task, gpu_resource)},

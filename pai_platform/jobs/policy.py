@@ -76,6 +76,8 @@ def gang(
         time_limit_seconds=time_limit_seconds(job, settings),
         was_preempted=bool(row.preemptions),
         name=f"{row.username}~{row.name}",
+        experiment=job.experiment,
+        weight=job.weight,
     )
 
 

@@ -35,14 +35,21 @@ def submit_job(
     database: Database, artifacts: ArtifactStore, settings: Settings, user: str, parsed: ParsedJob
 ) -> JobSummary:
     """Once this returns, the job is safely stored. The file's warnings become its first events."""
-    job = parsed.job
+    require_code(artifacts, user, parsed.job.code_sha256)
+    with database.transaction() as session:
+        return summarise(add_job(session, checked_row(session, settings, user, parsed.job), parsed))
+
+
+def require_code(artifacts: ArtifactStore, user: str, sha256: str | None) -> None:
+    if sha256 and not has_code(artifacts, user, sha256):
+        raise NoCodeError(f"{user} has uploaded no code {sha256}. Upload it first.")
+
+
+def checked_row(session: Session, settings: Settings, user: str, job: Job) -> JobRow:
+    """The row of a job that may run. Nothing is written yet."""
     pool = _pool_name(job, settings)
     if faults := list(_not_allowed(job, pool, settings)):
         raise InvalidParametersError(" ".join(faults))
-    if job.code_sha256 and not has_code(artifacts, user, job.code_sha256):
-        raise NoCodeError(f"{user} has uploaded no code {job.code_sha256}. Upload it first.")
-
-    now = utc_now()
     row = JobRow(
         key=secrets.token_hex(8),
         username=user,
@@ -57,35 +64,39 @@ def submit_job(
         code_sha256=job.code_sha256,
         state=State.QUEUED,
         reason="It has just been submitted.",
-        submitted_at=now,
+        submitted_at=utc_now(),
     )
-    with database.transaction() as session:
-        _refuse_if_it_never_fits(session, settings, row, job)
-        row.uid = session.scalar(select(UserRow.uid).where(UserRow.name == user))
-        session.add(row)
-        try:
-            session.flush()
-        except exc.IntegrityError:
-            raise ConflictJobError(
-                f"Job {user}~{job.name} already exists. Choose another name, or delete that job."
-            ) from None
-        session.add(
-            JobFileRow(
-                job_id=row.id,
-                job=job.model_dump_json(),
-                hidden_text=parsed.hidden_text,
-                secrets=parsed.secrets.model_dump_json(),
-            )
+    _refuse_if_it_never_fits(session, settings, row, job)
+    return row
+
+
+def add_job(session: Session, row: JobRow, parsed: ParsedJob) -> JobRow:
+    job, user, now = parsed.job, row.username, row.submitted_at
+    row.uid = session.scalar(select(UserRow.uid).where(UserRow.name == user))
+    session.add(row)
+    try:
+        session.flush()
+    except exc.IntegrityError:
+        raise ConflictJobError(
+            f"Job {user}~{job.name} already exists. Choose another name, or delete that job."
+        ) from None
+    session.add(
+        JobFileRow(
+            job_id=row.id,
+            job=job.model_dump_json(),
+            hidden_text=parsed.hidden_text,
+            secrets=parsed.secrets.model_dump_json(),
         )
-        session.add(AttemptRow(job_id=row.id, number=0, created_at=now, not_before=now))
-        add_event(session, row, "Submitted", f"{user} submitted the job to pool {pool}.")
-        for warning in parsed.warnings:
-            add_event(session, row, "FileWarning", f"{warning} {warning.fix}", warning=True)
-        for name in filter(is_reserved, job.environment):
-            message = f"`{name}` is ignored: the platform sets such variables. Rename it."
-            add_event(session, row, "FileWarning", message, warning=True)
-        wake_controller(session)
-    return summarise(row)
+    )
+    session.add(AttemptRow(job_id=row.id, number=0, created_at=now, not_before=now))
+    add_event(session, row, "Submitted", f"{user} submitted the job to pool {row.pool}.")
+    for warning in parsed.warnings:
+        add_event(session, row, "FileWarning", f"{warning} {warning.fix}", warning=True)
+    for name in filter(is_reserved, job.environment):
+        message = f"`{name}` is ignored: the platform sets such variables. Rename it."
+        add_event(session, row, "FileWarning", message, warning=True)
+    wake_controller(session)
+    return row
 
 
 def _pool_name(job: Job, settings: Settings) -> str:

@@ -25,7 +25,12 @@ def add_named_storages(pod: Manifest, job: Job, settings: Settings) -> None:
         storage = settings.storage.named[name]
         _add_claim(pod, storage.claim, storage.claim, read_only=storage.read_only)
         _task(pod)["volumeMounts"] += [
-            {"name": storage.claim, "mountPath": mount.folder, "readOnly": storage.read_only}
+            {
+                "name": storage.claim,
+                "mountPath": mount.folder,
+                "readOnly": storage.read_only or mount.read_only,
+                **({"subPath": mount.part} if mount.part else {}),
+            }
             for mount in job.mounts
             if mount.storage == name
         ]

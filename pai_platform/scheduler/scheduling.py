@@ -15,7 +15,7 @@ from pai_platform.scheduler.preemption import Preemptor, Request
 from pai_platform.scheduler.reservation import Reservation, soonest_free
 from pai_platform.scheduler.room import Arrangement, Room
 from pai_platform.scheduler.snapshot import Gang, Hold, Owner, Pool, Snapshot, sum_of
-from pai_platform.scheduler.turns import Turns, seniority
+from pai_platform.scheduler.turns import Turns, leads_of, seniority
 
 FAILED_SEARCHES_PER_USER = 8
 """One user's hopeless gangs must not use up the effort that a pass spends on preemption."""
@@ -45,7 +45,8 @@ class _Pass:
         self._waiting = {gang.id: gang for gang in waiting}
         self._state = state = PoolState(pool, waiting, snapshot, now)
         self._machines = state.machines
-        self._turns = Turns(pool, state.shares, state.used, snapshot.past_gpu_hours)
+        leads = leads_of(waiting, (each.gang for each in state.staying.values()), state.shares)
+        self._turns = Turns(pool, state.shares, state.used, snapshot.past_gpu_hours, leads)
         self._reservation: Reservation | None = None
         self._reservation_attempts = RESERVATION_ATTEMPTS
         self._contenders: set[Owner] = set()

@@ -128,6 +128,9 @@ class Gang:
     """It has lost its place before. Such gangs never preempt each other, so evictions end."""
     name: str = ""
     """What messages call it, if not by its id."""
+    experiment: str = ""
+    weight: float = 1
+    """Under fair share, a user's experiments take turns by their weights."""
     total: Resources = field(init=False)
     owner: Owner = field(init=False)
 

@@ -3,8 +3,9 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
-from pai_platform.scheduler.shares import Shares, Usage
+from pai_platform.scheduler.shares import DIGITS, Shares, Usage
 from pai_platform.scheduler.snapshot import Gang, Owner, Pool
 
 Rank = tuple[float, ...]
@@ -15,11 +16,28 @@ def seniority(gang: Gang) -> tuple[int, float, str]:
     return -gang.priority, gang.submitted_at, gang.id
 
 
+def leads_of(waiting: Iterable[Gang], running: Iterable[Gang], shares: Shares) -> dict[str, float]:
+    """For each waiting trial, oldest first: the weighted share that its experiment has before it."""
+    held: defaultdict[str, float] = defaultdict(float)
+    leads = {}
+    for gang in chain(running, waiting):
+        if gang.experiment:
+            leads[gang.id] = round(held[gang.experiment], DIGITS)
+            held[gang.experiment] += shares.fraction(gang.total) / gang.weight
+    return leads
+
+
 class Turns:
     def __init__(
-        self, pool: Pool, shares: Shares, used: Usage, past_gpu_hours: Mapping[Owner, float]
+        self,
+        pool: Pool,
+        shares: Shares,
+        used: Usage,
+        past_gpu_hours: Mapping[Owner, float],
+        leads: Mapping[str, float],
     ) -> None:
         self._by_priority = pool.policy == "priority"
+        self._leads = {} if self._by_priority else leads
         self._shares = shares
         self._used = used
         self._owner_past = past_gpu_hours
@@ -30,7 +48,7 @@ class Turns:
     def order(self, gangs: Iterable[Gang]) -> Iterator[Gang]:
         """Lazy: what the caller adds to the usage for one gang decides which comes next."""
         stacks: defaultdict[Owner, list[Gang]] = defaultdict(list)
-        for gang in sorted(gangs, key=seniority, reverse=True):
+        for gang in sorted(gangs, key=self._place if self._leads else seniority, reverse=True):
             stacks[gang.owner].append(gang)
 
         users: defaultdict[str, list[tuple[Rank, str]]] = defaultdict(list)
@@ -51,6 +69,10 @@ class Turns:
                 heapq.heappush(users[team], (self._user_rank(stack[-1]), user))
             if users[team]:
                 heapq.heappush(teams, entry(team))
+
+    def _place(self, gang: Gang) -> tuple[int, float, float, str]:
+        """Among one user's gangs. A plain job counts as an experiment that has nothing yet."""
+        return -gang.priority, self._leads.get(gang.id, 0), gang.submitted_at, gang.id
 
     def _team_rank(self, gang: Gang) -> Rank:
         team = gang.virtual_cluster

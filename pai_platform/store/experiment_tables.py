@@ -40,7 +40,7 @@ class ExperimentRow(Base):
     """A `pai_formats.experiments.Experiment`, as JSON."""
     hidden_text: Mapped[str] = mapped_column(deferred=True)
     secrets: Mapped[str | None] = mapped_column(deferred=True)
-    """An `ExperimentSecrets`, as JSON. Erased when the experiment ends."""
+    """A `JobSecrets`, as JSON. Erased when the experiment ends."""
 
     state: Mapped[str]
     reason: Mapped[str] = mapped_column(default="")
@@ -79,13 +79,15 @@ class TrialRow(Base):
     job_names: Mapped[list[str]] = mapped_column(default=list)
     restarts: Mapped[int] = mapped_column(default=0)
     """Those that its ended jobs have used."""
+    is_listening: Mapped[bool] = mapped_column(default=False)
+    """Its script asks whether to stop, so it needs no signal."""
     stop: Mapped[str | None]
     """Why its job has been told to end."""
     stop_by: Mapped[datetime | None]
 
-    judged_step: Mapped[int] = mapped_column(BigInteger, default=-1)
-    time: Mapped[float] = mapped_column(Double, default=0)
-    """How far it has trained, in the searcher's unit."""
+    step: Mapped[int | None] = mapped_column(BigInteger)
+    """Of its latest validation."""
+    progress: Mapped[float] = mapped_column(Double, default=0)
     latest_value: Mapped[float | None] = mapped_column(Double)
     best_value: Mapped[float | None] = mapped_column(Double)
     score: Mapped[float | None] = mapped_column(Double)

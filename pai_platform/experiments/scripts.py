@@ -1,0 +1,48 @@
+"""The shell script of a trial's tasks. It keeps to what a POSIX shell can do."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
+
+from pai_formats.jobs.model import SECRET_MARK
+
+_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
+
+# The last entry of PYTHONPATH is the SDK, which the file's variables and its hook may drop.
+_BEFORE = "pai_sdk=${PYTHONPATH##*:}"
+_AFTER = """\
+if [ -f startup-hook.sh ]; then set -e; . ./startup-hook.sh; set +e; fi
+case ":${PYTHONPATH-}:" in
+    *":$pai_sdk:"*) ;;
+    *) export PYTHONPATH="${PYTHONPATH:+$PYTHONPATH:}$pai_sdk" ;;
+esac"""
+
+
+def trial_script(
+    command: str, variables: Iterable[tuple[str, str]], links: Mapping[str, str]
+) -> str:
+    """`links` lead from paths in the code's folder to mounts."""
+    exports = (
+        f"export {name}={value if SECRET_MARK.fullmatch(value) else shell_word(value)}"
+        for name, value in variables
+    )
+    lines = [_BEFORE, *exports, *(_link(*link) for link in links.items()), _AFTER, command]
+    return "\n".join(lines) + "\n"
+
+
+def shell_word(value: str) -> str:
+    """As in Determined, `$NAME` and `${NAME}` stand for a variable if it is set. All else is text."""
+    word, position = "", 0
+    for found in _VARIABLE.finditer(value):
+        word += shlex.quote(value[position : found.start()])
+        as_typed = found[0].replace("$", r"\$").replace("}", r"\}")
+        word += f'"${{{found[1] or found[2]}-{as_typed}}}"'
+        position = found.end()
+    return word + shlex.quote(value[position:])
+
+
+def _link(path: str, mount: str) -> str:
+    """Like a mount, it hides what the code has there."""
+    link, parent = shlex.quote(f"./{path}"), shlex.quote(f"./{PurePosixPath(path).parent}")
+    return f"mkdir -p {parent} && rm -rf {link} && ln -s {mount} {link} || exit 125"
