@@ -63,7 +63,12 @@ def cluster() -> None:
     help="The configuration folder to write.",
 )
 @click.option("-f", "--force", is_flag=True, help="Replace files that are already there.")
-def generate_configuration(quick_start_file: Path, folder: Path, force: bool) -> None:
+@click.option(
+    "--hadoop/--no-hadoop", default=None, help="Default: on if the machines have the memory."
+)
+def generate_configuration(
+    quick_start_file: Path, folder: Path, force: bool, hadoop: bool | None
+) -> None:
     """Read the machines, and write a configuration folder."""
     quick_start = read_quick_start(quick_start_file)
     for warning in quick_start.warnings:
@@ -72,7 +77,7 @@ def generate_configuration(quick_start_file: Path, folder: Path, force: bool) ->
         quick_start.keys.cluster_id, (each.host for each in quick_start.logins)
     )
     with terminal_progress() as progress:
-        generate.generate_configuration(quick_start, folder, progress, force=force)
+        generate.generate_configuration(quick_start, folder, progress, force=force, hadoop=hadoop)
     click.echo()
     _print_hardware(load_configuration(folder))
     click.echo(f"\nNext: paictl cluster k8s-bootup -p {folder}")

@@ -34,7 +34,7 @@ def demo(machines: int | None) -> None:
 
     # Beside the lab's own files, so that `lab down` takes it away.
     folder = running.quick_start.parent / "configuration"
-    _run("cluster", generate_configuration, "-i", running.quick_start, "-o", folder)
+    _run("cluster", generate_configuration, "-i", running.quick_start, "-o", folder, "--no-hadoop")
     _run("cluster", k8s_bootup, "-p", folder)
     _run("service", start, "-p", folder)
 

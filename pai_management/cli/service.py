@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from rich.filesize import decimal
 
 from pai_management.cli import options
 from pai_management.cli.output import confirm, print_table, terminal_progress
@@ -106,6 +107,8 @@ def delete(config: Configuration, catalog: Catalog, selection: Selection, assume
             click.echo("This erases, for good:")
             for loss in deletion.losses:
                 click.echo(f"  {loss.service}: {loss.holds}, in {loss.place}")
+            if len(sizes := [loss.size for loss in deletion.losses if loss.size]) > 1:
+                click.echo(f"That is {decimal(sum(sizes))} in all.")
             click.echo("`paictl service stop` would keep it.")
             confirm("Erase it?", assume_yes)
         with terminal_progress() as progress:

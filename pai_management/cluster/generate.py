@@ -18,7 +18,7 @@ from pai_management.remote import Connection, connect_all, for_each
 
 
 def generate_configuration(
-    quick_start: QuickStart, folder: Path, progress: Progress, *, force: bool
+    quick_start: QuickStart, folder: Path, progress: Progress, *, force: bool, hadoop: bool | None
 ) -> list[SeenMachine]:
     logins = quick_start.logins
     with connect_all(logins) as fleet:
@@ -33,7 +33,7 @@ def generate_configuration(
         is_live = master_facts.membership and has_joined(master_facts)
         recovered = _recover_secrets(fleet[logins[0]], progress) if is_live else None
     seen = [machine for machine, _ in results]
-    write_configuration(quick_start, seen, folder, force, recovered, progress)
+    write_configuration(quick_start, seen, folder, force, recovered, progress, hadoop)
     return seen
 
 

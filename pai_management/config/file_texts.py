@@ -47,6 +47,11 @@ webportal:
 end-to-end-test:
   interval-minutes: 30
 
+# HDFS and YARN. YARN's part of each worker's memory and cores is not given to jobs.
+hadoop:
+  enabled: {hadoop}
+  yarn-percent: 10
+
 # Teams' guaranteed shares, as weights. What one leaves idle is lent to the others.
 #virtual-clusters:
 #  default: {{capacity: 40}}
@@ -108,7 +113,7 @@ def kubernetes_text(keys: QuickStartKeys) -> str:
     return f"{heading}\nkubernetes:\n" + "\n".join(blocks)
 
 
-def services_text(keys: QuickStartKeys) -> str:
+def services_text(keys: QuickStartKeys, with_hadoop: bool) -> str:
     password = (
         "  # The password is in secrets.yaml. To choose it, set default-pai-admin-password.\n"
     )
@@ -117,7 +122,7 @@ def services_text(keys: QuickStartKeys) -> str:
     cluster = _indented({"cluster-id": keys.cluster_id})
     cluster += "  # On the master: the database, logs and uploaded code.\n"
     cluster += _indented({"data-path": keys.data_path})
-    return _SERVICES.format(cluster=cluster, password=password)
+    return _SERVICES.format(cluster=cluster, password=password, hadoop=str(with_hadoop).lower())
 
 
 def _machine_keys(machine: Machine) -> dict[str, object]:

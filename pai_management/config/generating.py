@@ -9,6 +9,7 @@ from pai_formats.problems import PaiError, Problem
 from pai_management.config import checks, file_names, file_texts
 from pai_management.config.addresses import node_name_for
 from pai_management.config.findings import Findings
+from pai_management.config.hadoop_keys import choose_hadoop
 from pai_management.config.loading import find_files
 from pai_management.config.model import Gpus, Hardware, Machine, SeenMachine
 from pai_management.config.quick_start import QuickStart
@@ -25,6 +26,7 @@ def write_configuration(
     force: bool,
     recovered: Secrets | None,
     progress: Progress,
+    hadoop: bool | None = None,
 ) -> None:
     """Writes nothing unless all is well. `force` replaces the four files, and never a secret."""
     keys = quick_start.keys
@@ -33,11 +35,12 @@ def write_configuration(
     if folder.exists() and not folder.is_dir():
         raise PaiError(Problem("This is a file, not a folder.", "Name a folder.", str(folder)))
     stored = read_secrets_file(folder)
+    with_hadoop, hadoop_note = choose_hadoop(machines, hadoop)
     kubernetes_mode = 0o600 if keys.proxy or keys.download_mirror else 0o644  # URLs hold logins.
     texts = {
         file_names.MACHINES: (file_texts.machines_text(machines), 0o600),
         file_names.KUBERNETES: (file_texts.kubernetes_text(keys), kubernetes_mode),
-        file_names.SERVICES: (file_texts.services_text(keys), 0o600),
+        file_names.SERVICES: (file_texts.services_text(keys, with_hadoop), 0o600),
         file_names.ROLES: (file_texts.ROLES_TEXT, 0o644),
     }
     folder.mkdir(parents=True, exist_ok=True)
@@ -50,6 +53,8 @@ def write_configuration(
             continue
         write_atomically(folder / name, text, mode)
         progress.note(f"Wrote {folder / name}")
+        if name == file_names.SERVICES:
+            progress.note(hadoop_note)
     is_new = stored.admin_password is None
     keep_secrets(folder, recovered, keys.admin_password if is_new and not recovered else None)
     if is_new:

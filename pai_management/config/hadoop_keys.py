@@ -71,7 +71,20 @@ def platform_hdfs(settings: HadoopSettings, machines: Sequence[Machine]) -> dict
     }
 
 
-def lack_of_memory(machines: Sequence[Machine]) -> str | None:
+def choose_hadoop(machines: Sequence[Machine], asked: bool | None) -> tuple[bool, str]:
+    """Whether a generated configuration enables it, and what to tell the admin."""
+    lack = _lack_of_memory(machines)
+    is_on = not lack if asked is None else asked
+    why = "as asked" if asked is not None else f"since {lack or 'the machines have the memory'}"
+    if not is_on:
+        return False, f"  Hadoop is off, {why}. `hadoop.enabled` in that file turns it on."
+    return True, (
+        f"  Hadoop is on, {why}. YARN takes {HadoopSettings().yarn_percent}% of each worker, and "
+        "at least 1.5 GiB. `hadoop.enabled` in that file turns it off."
+    )
+
+
+def _lack_of_memory(machines: Sequence[Machine]) -> str | None:
     """Why Hadoop would crowd out the jobs on these machines, if it would."""
     for machine in machines:
         wanted = _GIB_FOR_EACH_ROLE * len(machine.roles)

@@ -29,6 +29,7 @@ class Loss:
     service: str
     holds: str
     place: str
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def _losses(cluster: Cluster, service: Service, record: Record) -> Iterator[Loss
         for (machine, folder), size in zip(places, sizes, strict=True):
             if size is not None:
                 place = f"{folder} on {machine.hostname} ({decimal(size)})"
-                yield Loss(service.name, data.holds, place)
+                yield Loss(service.name, data.holds, place, size)
     for item in find_objects(cluster.api, service.name, record.kinds):
         if item["kind"] == "PersistentVolumeClaim":
             keeps_data = "pai/keeps-data" in item["metadata"].get("annotations", {})
