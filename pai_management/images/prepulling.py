@@ -85,6 +85,4 @@ def _hindrance(api: Api, machine: Machine, pod: Manifest) -> Fault | None:
     if not node or not diagnosis.is_pod_ready(node):
         return Fault("The machine is not ready.", diagnosis.CHECK_MACHINES)
     fields = f"involvedObject.uid={pod['metadata']['uid']}"
-    events = api.find(EVENT, fields=fields, namespace=_JOB_NAMESPACE)
-    has_begun = any(event.get("reason") == "Pulling" for event in events)
-    return None if has_begun else diagnosis.event_fault(pod, events)
+    return diagnosis.event_fault(pod, api.find(EVENT, fields=fields, namespace=_JOB_NAMESPACE))

@@ -80,7 +80,9 @@ def pod_fault(pod: Manifest) -> Fault | None:
 def event_fault(pod: Manifest, events: list[Manifest]) -> Fault | None:
     """Why a pod's containers are never made is told only in its events."""
     stuck = [event for event in events if event.get("reason") in STUCK_EVENTS]
-    if not stuck or _condition(pod, "PodReadyToStartContainers", "True"):
+    # During a pull the pod's status lags, though its volumes and network are there.
+    has_begun = any(event.get("reason") == "Pulling" for event in events)
+    if not stuck or has_begun or _condition(pod, "PodReadyToStartContainers", "True"):
         return None
     event = stuck[-1]
     cause, fix = "gets no network", "Repair the machine with `paictl cluster k8s-bootup -p DIR`."

@@ -46,7 +46,7 @@ def find_faults(api: Api, name: str, workloads: list[Manifest]) -> Iterator[tupl
         if fault := diagnosis.workload_fault(workload):
             yield workload, fault
     for pod in _unready_pods(api, name, workloads):
-        if fault := diagnosis.pod_fault(pod) or diagnosis.event_fault(pod, _warnings(api, pod)):
+        if fault := diagnosis.pod_fault(pod) or diagnosis.event_fault(pod, _events(api, pod)):
             yield pod, fault
 
 
@@ -69,8 +69,8 @@ def _unready_pods(api: Api, name: str, workloads: list[Manifest]) -> list[Manife
     ]
 
 
-def _warnings(api: Api, item: Manifest) -> list[Manifest]:
-    fields = f"involvedObject.uid={item['metadata']['uid']},type=Warning"
+def _events(api: Api, item: Manifest) -> list[Manifest]:
+    fields = f"involvedObject.uid={item['metadata']['uid']}"
     return api.find(EVENT, fields=fields, namespace=namespace_of(item))
 
 
@@ -84,7 +84,8 @@ def _explain(api: Api, service: Service, subject: Manifest, fault: Fault) -> Pro
 def _explain_delay(api: Api, service: Service, workloads: list[Manifest], spent: float) -> Problem:
     pods = _unready_pods(api, service.name, workloads)
     subject = (pods or workloads)[0]
-    lines = [event.get("message", "") for event in _warnings(api, subject)[-3:]]
+    warnings = [event for event in _events(api, subject) if event.get("type") == "Warning"]
+    lines = [event.get("message", "") for event in warnings[-3:]]
     if pods:
         for container in diagnosis.container_statuses(subject):
             if not container["ready"]:
