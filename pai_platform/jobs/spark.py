@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from pai_platform.errors import UnavailableError
+from pai_platform.errors import NoServiceError, UnavailableError
 from pai_platform.settings import Settings
 
 Manifest = dict[str, Any]
@@ -50,7 +50,7 @@ def read_spark(settings: Settings) -> SparkCluster:
         answer = httpx.get(url, timeout=20, verify=_NO_AUTHORITIES, trust_env=False)
         return _cluster(answer.raise_for_status().json())
     except httpx.ConnectError:
-        raise UnavailableError(_OFF) from None
+        raise NoServiceError(_OFF) from None
     except (httpx.HTTPError, ValueError, LookupError, TypeError):
         raise UnavailableError(
             "Spark's master does not answer as it should. It may be starting. "

@@ -92,6 +92,7 @@ RULES = {
     "added_clusters.remove_virtual_cluster": Rule(ADMIN),
     "cluster.list_sku_types": Rule(LOGGED_IN),
     "cluster.list_sku_types_of_virtual_cluster": Rule(LOGGED_IN),
+    "spark.spark_status": Rule(LOGGED_IN, answer="NoServiceError"),
     "storages.list_storages": Rule(LOGGED_IN),
     "storages.read_storage": Rule(LOGGED_IN, answer="NoStorageError"),
     "storages.read_quota": Rule(OWNER),

@@ -61,6 +61,13 @@ def test_only_the_cluster_s_own_dns_is_open_undeclared():
     assert not pod("default", labels=labels).open_ports
 
 
+def test_sparks_workers_have_only_the_rights_of_tasks():
+    labels = {members.SPARK_LABEL: "worker"}
+    worker = pod(labels=labels)
+    assert (worker.role, worker.attempt) == (members.Role.TASK, members.SPARK_WORKERS)
+    assert pod("pai-jobs", labels=labels).attempt != members.SPARK_WORKERS
+
+
 def test_a_replaced_attempt_is_no_peer_of_the_new_one():
     def attempt(uid, number):
         return pod("pai-jobs", uid, labels={JOB_LABEL: "job", ATTEMPT_LABEL: number}).attempt

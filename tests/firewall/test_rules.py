@@ -10,7 +10,7 @@ import pytest
 
 from pai_management.cluster.target import VXLAN_PORT
 from pai_platform.firewall import kernel
-from pai_platform.firewall.members import Pod, Ports, Role
+from pai_platform.firewall.members import SPARK_WORKERS, Pod, Ports, Role
 from pai_platform.firewall.rules import REMOVAL
 from tests.firewall.networks import Network
 
@@ -24,8 +24,8 @@ def listening(place):
     return place
 
 
-def task(network, node, attempt, address=None):
-    return listening(network.add_pod(node, Role.TASK, address, attempt=attempt))
+def task(network, node, attempt, address=None, **details):
+    return listening(network.add_pod(node, Role.TASK, address, attempt=attempt, **details))
 
 
 @pytest.fixture(scope="module", params=["vxlan", "host-gw"])
@@ -46,6 +46,10 @@ def built(request, tmp_path_factory):
             a_right=task(network, "right", "a"),
             b_left=task(network, "left", "b"),
             b_master=task(network, "master", "b"),
+            spark_left=task(network, "left", SPARK_WORKERS),
+            spark_right=task(network, "right", SPARK_WORKERS),
+            driver_left=task(network, "left", "driver-1", is_spark_driver=True),
+            driver_right=task(network, "right", "driver-2", is_spark_driver=True),
             database=listening(network.add_pod("master", Role.SERVICE)),
             storage=listening(network.add_pod("left", Role.SERVICE, open_ports=OPENED)),
             chart=listening(network.add_pod("right", Role.OTHER)),
@@ -111,6 +115,10 @@ def assert_only_the_rules_stop(at, attempt):
         ("chart", "outside"),
         ("left", "storage"),
         ("left", "chart"),
+        ("spark_left", "spark_right"),
+        ("spark_left", "driver_left"),
+        ("spark_left", "driver_right"),
+        ("driver_right", "spark_left"),
     ],
 )
 def test_what_is_allowed(at, sender, listener):
@@ -134,6 +142,10 @@ def test_what_is_allowed(at, sender, listener):
         ("left", "a_left"),
         ("left", "a_right"),
         ("left", "database"),
+        ("spark_left", "a_left"),
+        ("spark_left", "database"),
+        ("a_right", "spark_left"),
+        ("driver_left", "driver_right"),
     ],
 )
 def test_what_is_stopped(at, sender, listener):

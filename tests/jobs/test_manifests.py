@@ -45,6 +45,14 @@ def test_no_name_that_a_user_chose_has_to_suit_kubernetes():
             assert re.fullmatch(r"[a-z0-9][-a-z0-9]{0,62}", name)
 
 
+@pytest.mark.parametrize("is_driver", [True, False])
+def test_only_a_spark_driver_gets_sparks_secret_and_reaches_its_workers(is_driver):
+    pod, secret = objects(paictl={"spark": is_driver})
+    assert ("spark-client" in json.dumps(pod["spec"]["volumes"])) == is_driver
+    assert ("pai/spark" in pod["metadata"]["labels"]) == is_driver
+    assert "pai/spark" not in secret["metadata"]["labels"]
+
+
 def test_a_job_with_no_gpus_sees_none():
     pod, secret = objects(paictl={"env": {"PAI_USER_NAME": "admin"}})
     assert variables_of(pod)["NVIDIA_VISIBLE_DEVICES"] == "none"
