@@ -32,7 +32,7 @@ class Trial:
         """The searcher's `max_time` or `max_length`, if it has one."""
         self.rank, self.world_size = ranks.rank, ranks.size
         self.stop_reason: str | None = None
-        """Once `should_stop` is true: stopped, preempted, terminated or replaced."""
+        """Why `should_stop` is true, in one word."""
 
         self._record, self._ranks = record, ranks
         self._saved = record.open()

@@ -25,6 +25,8 @@ from pai_platform.api.routes import (
     logins,
     logs,
     registry,
+    reporting,
+    results,
     spark,
     storages,
     usage,
@@ -46,6 +48,7 @@ ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2/jobs", logs.router),
     ("/api/v2/code", code.router),
     ("/api/v2", experiments.router),
+    ("/api/v2", results.router),
     ("/api/v2/registry", registry.router),
     ("/api/v2/usage", usage.router),
     ("/api/v2/users", users.router),
@@ -77,6 +80,7 @@ UNLISTED_ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2/jobs", entering.router),
     ("/api/v2/gateway", gateway.router),
     ("", task_routes.router),
+    ("/api/v2/task", reporting.router),
 ]
 
 

@@ -9,13 +9,21 @@ from urllib.parse import quote
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from pai_formats.checkpoints import PART_BYTES
 from pai_formats.jobs import MAX_CODE_BYTES, MAX_FILE_BYTES
 from pai_platform.api.refusals import response_for
 from pai_platform.errors import InvalidParametersError, PayloadTooLargeError
 
 logger = logging.getLogger(__name__)
 
-BODY_LIMITS = {"/api/v2/code/": MAX_CODE_BYTES, "/api/v2/files/": 8 * 2**20}
+BODY_LIMITS = {
+    "/api/v2/files/upload/stream": 128 * 2**20,
+    "/api/v2/gateway/webhdfs/": 2**62,
+    "/api/v2/code/": MAX_CODE_BYTES,
+    "/api/v2/task/": PART_BYTES,
+    "/det/api/v1/experiments": MAX_CODE_BYTES * 3 // 2,  # As base64, with the files' names.
+    "/api/v2/files/": 8 * 2**20,
+}
 GATEWAY_PREFIX = re.compile(r"(/[\w-]+)+", re.ASCII)
 # OpenPAI's route for revoking a token has the token in its path.
 TOKEN = re.compile(r"eyJ[\w.-]*")
@@ -86,14 +94,15 @@ def _too_large(limit: int) -> PayloadTooLargeError:
 
 
 def _logged(scope: Scope, send: Send) -> Send:
-    """Logs changes and failures, without their queries. Reads would drown them."""
+    """Logs changes and failures, without their queries. Reads and trials would drown them."""
+    is_routine = scope["method"] in ("GET", "HEAD") or scope["path"].startswith("/api/v2/task/")
     started = time.monotonic()
 
     async def send_and_log(message: Message) -> None:
         if message["type"] == "http.response.start":
             # A job's output is text, whatever a browser may take it for.
             MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"
-            if scope["method"] not in ("GET", "HEAD") or message["status"] >= 400:
+            if not is_routine or message["status"] >= 400:
                 logger.info(
                     "%s %s %s %d %.0f ms",
                     scope["client"][0],

@@ -1,10 +1,12 @@
 """The REST server's process."""
 
+from functools import partial
+
 from pai_formats.problems import PaiError, Problem
-from pai_platform import accounts
+from pai_platform import accounts, tracking
 from pai_platform.api.app import create_app
 from pai_platform.experiments import Engine
-from pai_platform.jobs.archiving import start_archiving
+from pai_platform.jobs.archiving import open_artifacts, start_archiving
 from pai_platform.serving import WebServer
 from pai_platform.settings import Settings
 from pai_platform.storage.keeper import Keeper
@@ -22,7 +24,9 @@ def main(settings: Settings) -> None:
     accounts.seeding.seed(database, settings)
     Keeper(database, settings).start()
     start_archiving(database, settings)
-    Engine(database, settings).start()
+    artifacts = open_artifacts(settings)
+    Engine(database, settings, partial(tracking.collect_printed, artifacts)).start()
+    tracking.start_chores(database, artifacts)
     server.run(settings.api_port, service="rest-server")
 
 

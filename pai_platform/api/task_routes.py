@@ -7,7 +7,7 @@ from fastapi import Depends
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from pai_platform import jobs
-from pai_platform.api.dependencies import DatabaseDep, SettingsDep
+from pai_platform.api.dependencies import ConfiguredDep, DatabaseDep
 from pai_platform.api.wire import Wire, new_router
 
 router = new_router("task")
@@ -15,7 +15,7 @@ router = new_router("task")
 
 def _live_attempt(
     database: DatabaseDep,
-    settings: SettingsDep,
+    settings: ConfiguredDep,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
 ) -> jobs.LiveAttempt:
     return jobs.authenticate_task(database, settings, bearer.credentials if bearer else "")

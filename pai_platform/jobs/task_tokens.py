@@ -26,7 +26,6 @@ class LiveAttempt:
     preempted_at: datetime | None
     """When its tasks will get SIGTERM, if it has been warned."""
     id: int
-    job_id: int
 
 
 def task_token(settings: Settings, job_key: str, attempt: int) -> str:
@@ -46,7 +45,7 @@ def authenticate_task(database: Database, settings: Settings, token: str) -> Liv
         .scalar_subquery()
     )
     query = (
-        select(JobRow.username, JobRow.name, AttemptRow.number, deadline, AttemptRow.id, JobRow.id)
+        select(JobRow.username, JobRow.name, AttemptRow.number, deadline, AttemptRow.id)
         .join(AttemptRow, AttemptRow.job_id == JobRow.id)
         .where(JobRow.key == parts[1], AttemptRow.number == int(parts[2]))
         .where(AttemptRow.ended_at.is_(None))

@@ -1,6 +1,7 @@
 """What trials report: metrics, and the index of their checkpoints."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
@@ -15,12 +16,16 @@ class TrialRecordRow(Base):
     """Whoever writes a trial's metrics or checkpoints locks this row, after the experiment's."""
 
     __tablename__ = "trial_records"
+    __table_args__ = (
+        Index("ix_trial_records_unsettled", "trial_id", postgresql_where=text("NOT is_settled")),
+    )
 
     trial_id: Mapped[int] = mapped_column(
         ForeignKey("trials.id", ondelete="CASCADE"), primary_key=True
     )
-    uses_sdk: Mapped[bool] = mapped_column(default=False)
-    progress: Mapped[float | None] = mapped_column(Double)
+    has_new_checkpoint: Mapped[bool] = mapped_column(default=False)
+    is_settled: Mapped[bool] = mapped_column(default=False)
+    """Whether retention has looked at it since it ended."""
     log_key: Mapped[str] = mapped_column(default="")
     log_offset: Mapped[int] = mapped_column(BigInteger, default=0)
     """How far that log has been searched for metric lines."""
@@ -50,6 +55,15 @@ class PointRow(Base):
     step: Mapped[int] = mapped_column(BigInteger, primary_key=True)
     value: Mapped[float] = mapped_column(Double)
     reported_at: Mapped[datetime]
+
+
+class CheckpointState(StrEnum):
+    """These values are stored."""
+
+    ARRIVING = "arriving"
+    SAVED = "saved"
+    DISCARDED = "discarded"
+    """Its files have yet to be removed."""
 
 
 class CheckpointRow(Base):

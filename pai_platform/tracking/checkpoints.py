@@ -1,31 +1,20 @@
 """Finding, ranking and reading checkpoints. Only those that are whole can be seen."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from pai_formats.checkpoints import PART_BYTES, SavedFile
 from pai_formats.metrics import VALIDATION, rank
 from pai_platform.errors import NoCheckpointError
 from pai_platform.store.artifacts import ArtifactStore
-from pai_platform.store.tracking_tables import CheckpointRow, PointRow, SeriesRow
-
-FOLDER = "checkpoints"
-
-
-class CheckpointState(StrEnum):
-    """These values are stored."""
-
-    ARRIVING = "arriving"
-    SAVED = "saved"
-    DISCARDED = "discarded"
-    """Its files have yet to be removed."""
+from pai_platform.store.experiment_tables import ExperimentRow, TrialRow
+from pai_platform.store.job_tables import AttemptRow
+from pai_platform.store.tracking_tables import CheckpointRow, CheckpointState, PointRow, SeriesRow
 
 
 @dataclass(frozen=True)
@@ -36,23 +25,20 @@ class Checkpoint:
     size: int
     saved_at: datetime
     metadata: dict[str, Any]
-    metric: float | None = None
-    """The searcher's, from the validation of the same step. Only a ranked checkpoint has it."""
+    metric: float | None
+    """The searcher's, from the validation of the same step."""
 
 
 def ranked_checkpoints(
-    session: Session, trial_ids: Collection[int], metric: str, smaller_is_better: bool
+    session: Session, experiment_id: int, trial_id: int | None = None
 ) -> list[Checkpoint]:
     """Best first; then those whose metric is not finite, then those with none. Ties: newest."""
-    value = (
-        select(PointRow.value)
-        .join(SeriesRow)
-        .where(SeriesRow.trial_id == CheckpointRow.trial_id, PointRow.step == CheckpointRow.step)
-        .where(SeriesRow.group == VALIDATION, SeriesRow.name == metric)
-        .scalar_subquery()
-    )
-    query = _newest_first().add_columns(value).where(CheckpointRow.trial_id.in_(trial_ids))
+    query = _newest_first().where(TrialRow.experiment_id == experiment_id)
+    if trial_id is not None:
+        query = query.where(TrialRow.id == trial_id)
     found = [Checkpoint(*row) for row in session.execute(query)]
+    direction = select(ExperimentRow.smaller_is_better).filter_by(id=experiment_id)
+    smaller_is_better = bool(session.scalar(direction))
     return sorted(found, key=lambda checkpoint: rank(checkpoint.metric, smaller_is_better))
 
 
@@ -65,14 +51,14 @@ def latest_checkpoint(session: Session, trial_id: int) -> Checkpoint | None:
 def find_checkpoint(session: Session, uuid: UUID) -> Checkpoint:
     row = session.execute(_newest_first().where(CheckpointRow.uuid == uuid)).first()
     if row is None:
-        raise _no_checkpoint(uuid)
+        raise no_checkpoint(uuid)
     return Checkpoint(*row)
 
 
 def checkpoint_files(session: Session, uuid: UUID) -> list[SavedFile]:
     files = session.scalar(select(CheckpointRow.files).where(CheckpointRow.uuid == uuid))
     if files is None:
-        raise _no_checkpoint(uuid)
+        raise no_checkpoint(uuid)
     return [SavedFile(*file) for file in files]
 
 
@@ -83,23 +69,35 @@ def read_part(artifacts: ArtifactStore, uuid: UUID, sha256: str) -> bytes:
 
 
 def checkpoint_folder(uuid: UUID) -> str:
-    return f"{FOLDER}/{uuid}"
+    return f"checkpoints/{uuid}"
 
 
 def part_key(uuid: UUID, sha256: str) -> str:
     return f"{checkpoint_folder(uuid)}/{sha256}"
 
 
-def _newest_first() -> Select[Any]:
-    row = CheckpointRow
-    return (
-        select(row.uuid, row.trial_id, row.step, row.size, row.saved_at, row.notes)
-        .where(row.state == CheckpointState.SAVED, row.trial_id.is_not(None))
-        .order_by(row.saved_at.desc(), row.id.desc())
+def no_checkpoint(uuid: UUID) -> NoCheckpointError:
+    return NoCheckpointError(
+        f"There is no checkpoint {uuid}. The experiment's retention rules may have removed it."
     )
 
 
-def _no_checkpoint(uuid: UUID) -> NoCheckpointError:
-    return NoCheckpointError(
-        f"There is no checkpoint {uuid}. The experiment's retention rules may have removed it."
+def _newest_first() -> Select[Any]:
+    row = CheckpointRow
+    metric = (
+        select(PointRow.value)
+        .join(SeriesRow)
+        .where(SeriesRow.trial_id == row.trial_id, PointRow.step == row.step)
+        .where(SeriesRow.group == VALIDATION, SeriesRow.name == ExperimentRow.metric)
+        # What an earlier attempt measured at this step is of a model that was lost.
+        .where(PointRow.reported_at >= func.coalesce(AttemptRow.created_at, PointRow.reported_at))
+        .scalar_subquery()
+    )
+    return (
+        select(row.uuid, row.trial_id, row.step, row.size, row.saved_at, row.notes, metric)
+        .join(TrialRow, TrialRow.id == row.trial_id)
+        .join(ExperimentRow, ExperimentRow.id == TrialRow.experiment_id)
+        .outerjoin(AttemptRow, AttemptRow.id == row.attempt_id)
+        .where(row.state == CheckpointState.SAVED)
+        .order_by(row.saved_at.desc(), row.id.desc())
     )

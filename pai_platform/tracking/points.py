@@ -7,6 +7,7 @@ from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
 from pai_formats.metrics import MAX_POINTS, MAX_SERIES, VALIDATION, Report
+from pai_platform import experiments
 from pai_platform.store.tracking_tables import SeriesRow
 
 RESERVED_SERIES, RESERVED_POINTS = 100, 1_000_000
@@ -27,6 +28,13 @@ _UPSERT = text("""
     FROM (SELECT series_id, count(*) AS added FROM stored WHERE is_new GROUP BY 1) AS counts
     WHERE id = series_id
 """)
+
+
+def show_to_searcher(session: Session, trial_id: int, reports: Iterable[Report]) -> None:
+    """This takes the experiment's lock, and so comes before the record's."""
+    for group, step, values in reports:
+        if group == VALIDATION:
+            experiments.report_validation(session, trial_id, step, values)
 
 
 def store_reports(session: Session, trial_id: int, reports: Iterable[Report]) -> str:

@@ -3,24 +3,22 @@
 import re
 from collections.abc import Iterator
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from pai_formats.metrics import (
-    LINE_MARK,
-    MAX_LINE_BYTES,
-    VALIDATION,
-    Report,
-    in_batches,
-    printed_reports,
-)
+from pai_formats.metrics import LINE_MARK, MAX_LINE_BYTES, Report, in_batches, printed_reports
 from pai_formats.problems import PaiError
+from pai_platform import experiments
 from pai_platform.errors import UnavailableError
+from pai_platform.jobs import State
 from pai_platform.jobs.rows import add_event
 from pai_platform.jobs.tasks import log_folder, log_key
+from pai_platform.store import Database
 from pai_platform.store.artifacts import ArtifactStore
+from pai_platform.store.experiment_tables import TrialRow
 from pai_platform.store.job_tables import JobRow
 from pai_platform.store.tracking_tables import TrialRecordRow
-from pai_platform.tracking.points import store_reports
+from pai_platform.tracking.points import show_to_searcher, store_reports
 from pai_platform.tracking.records import lock_record
 
 BLOCK_BYTES = 2**20
@@ -30,26 +28,43 @@ _METRIC_LINE = re.compile(re.escape(LINE_MARK) + rb"[^\r\n]*")
 _AFTER_A_QUOTE = (b"'", b'"')
 
 
-def collect_printed(session: Session, artifacts: ArtifactStore, trial_id: int, job_id: int) -> bool:
-    """Stores what the first task has printed since the last call. True if it has validated."""
-    job = session.get(JobRow, job_id)
-    if job is None:
-        return False
+def collect_from_running(database: Database, artifacts: ArtifactStore) -> None:
+    """Only a log that has grown costs a lock."""
+    query = (
+        select(TrialRow.id, JobRow.key, JobRow.attempt_number, TrialRecordRow)
+        .join(JobRow, JobRow.id == TrialRow.job_id)
+        .outerjoin(TrialRecordRow, TrialRecordRow.trial_id == TrialRow.id)
+        .where(TrialRow.ended_at.is_(None), ~TrialRow.is_listening, JobRow.state == State.RUNNING)
+    )
+    with database.transaction() as session:
+        running = session.execute(query).all()
+    for trial_id, job_key, attempt, record in running:
+        key = log_key(job_key, attempt, rank=0, retry=0)
+        seen = record.log_offset if record and record.log_key == key else 0
+        if (artifacts.local.size(key) or 0) > seen:
+            with database.transaction() as session:
+                collect_printed(artifacts, session, trial_id)
+
+
+def collect_printed(artifacts: ArtifactStore, session: Session, trial_id: int) -> None:
+    """Takes in what the trial's first task has printed since the last call."""
+    _, trial = experiments.lock_experiment_of(session, trial_id)
+    job = session.get(JobRow, trial.job_id) if trial.job_id else None
+    if job is None or trial.is_listening:
+        return
     record = lock_record(session, trial_id)
-    has_validated = False
+    # Only the logs of a job that has ended are moved to a bucket.
+    store = artifacts if job.completed_at else artifacts.local
     for attempt in range(_attempt_reached(record, job), job.attempt_number + 1):
         key = log_key(job.key, attempt, rank=0, retry=0)
         if key != record.log_key:
             record.log_key, record.log_offset, record.log_has_fault = key, 0, False
         is_final = attempt < job.attempt_number or job.completed_at is not None
-        # Only the logs of a job that has ended are moved to a bucket.
-        store = artifacts if job.completed_at else artifacts.local
         try:
             for block in _new_lines(store, record, is_final):
-                has_validated |= _store(session, job, record, block)
+                _take_in(session, job, record, block)
         except UnavailableError as error:
             _tell(session, job, record, f"The last of them cannot be read. {error}")
-    return has_validated
 
 
 def _attempt_reached(record: TrialRecordRow, job: JobRow) -> int:
@@ -71,7 +86,7 @@ def _new_lines(store: ArtifactStore, record: TrialRecordRow, is_final: bool) -> 
         yield block[:end]
 
 
-def _store(session: Session, job: JobRow, record: TrialRecordRow, block: bytes) -> bool:
+def _take_in(session: Session, job: JobRow, record: TrialRecordRow, block: bytes) -> None:
     reports: list[Report] = []
     for line in _METRIC_LINE.finditer(block):
         if block[line.start() - 1 : line.start()] in _AFTER_A_QUOTE:
@@ -82,10 +97,10 @@ def _store(session: Session, job: JobRow, record: TrialRecordRow, block: bytes) 
             [problem] = error.problems
             quoted = repr(line[0][:100].decode(errors="replace"))
             _tell(session, job, record, f"{quoted} is skipped. {problem.cause} {problem.fix}")
+    show_to_searcher(session, record.trial_id, reports)
     for batch in in_batches(reports):
         if warning := store_reports(session, record.trial_id, batch):
             _tell(session, job, record, warning)
-    return any(report.group == VALIDATION for report in reports)
 
 
 def _tell(session: Session, job: JobRow, record: TrialRecordRow, message: str) -> None:

@@ -21,23 +21,35 @@ from pai_platform.errors import (
 )
 from pai_platform.store import utc_now
 from pai_platform.store.artifacts import ArtifactStore
-from pai_platform.store.tracking_tables import CheckpointRow, PartRow
-from pai_platform.tracking.checkpoints import CheckpointState, part_key
+from pai_platform.store.tracking_tables import CheckpointRow, CheckpointState, PartRow
+from pai_platform.tracking.checkpoints import part_key
 
 SPARE_DISK_BYTES = 2 * 2**30
 """The master's disk also holds the database and etcd, which must never find it full."""
 
 
+def claim(session: Session, trial_id: int, attempt_id: int, uuid: UUID) -> CheckpointRow:
+    query = select(CheckpointRow).where(CheckpointRow.uuid == uuid).with_for_update()
+    checkpoint = session.scalar(query)
+    if checkpoint is None:
+        checkpoint = CheckpointRow(
+            uuid=uuid, trial_id=trial_id, attempt_id=attempt_id, state=CheckpointState.ARRIVING
+        )
+        session.add(checkpoint)
+        session.flush()
+    if checkpoint.attempt_id != attempt_id:
+        raise ConflictCheckpointError(f"Checkpoint {uuid} is another attempt's. Save a new one.")
+    return checkpoint
+
+
 def store_part(
     session: Session,
     artifacts: ArtifactStore,
-    trial_id: int,
-    attempt_id: int,
-    uuid: UUID,
+    checkpoint: CheckpointRow,
     sha256: str,
     content: bytes,
 ) -> None:
-    checkpoint = _claim(session, trial_id, attempt_id, uuid)
+    uuid = checkpoint.uuid
     if session.get(PartRow, (checkpoint.id, sha256)):
         return
     if checkpoint.state != CheckpointState.ARRIVING:
@@ -54,25 +66,20 @@ def store_part(
     session.add(PartRow(checkpoint_id=checkpoint.id, sha256=sha256, size=len(content)))
 
 
-def commit_checkpoint(
+def commit(
     session: Session,
-    trial_id: int,
-    attempt_id: int,
-    uuid: UUID,
+    checkpoint: CheckpointRow,
     step: int,
     files: Sequence[SavedFile],
     metadata: dict[str, Any],
 ) -> None:
-    checkpoint = _claim(session, trial_id, attempt_id, uuid)
     if checkpoint.state != CheckpointState.ARRIVING:
         return
     query = select(PartRow.sha256, PartRow.size).where(PartRow.checkpoint_id == checkpoint.id)
     sizes = dict(session.execute(query).tuples().all())
     for file in files:
-        if (
-            not sizes.keys() >= set(file.parts)
-            or sum(map(sizes.__getitem__, file.parts)) != file.size
-        ):
+        arrived = [sizes[part] for part in file.parts if part in sizes]
+        if len(arrived) < len(file.parts) or sum(arrived) != file.size:
             raise InvalidParametersError(
                 f"{file.path!r} did not arrive whole, so the checkpoint is not saved. "
                 "Close each file before the `with` block ends."
@@ -80,24 +87,9 @@ def commit_checkpoint(
     # The step's validation can speak for one model only.
     session.execute(
         update(CheckpointRow)
-        .where(CheckpointRow.trial_id == trial_id, CheckpointRow.step == step)
+        .where(CheckpointRow.trial_id == checkpoint.trial_id, CheckpointRow.step == step)
         .values(state=CheckpointState.DISCARDED)
     )
     checkpoint.state, checkpoint.step, checkpoint.saved_at = CheckpointState.SAVED, step, utc_now()
     checkpoint.files, checkpoint.notes = list(files), metadata
     checkpoint.size = sum(file.size for file in files)
-    session.flush()
-
-
-def _claim(session: Session, trial_id: int, attempt_id: int, uuid: UUID) -> CheckpointRow:
-    query = select(CheckpointRow).where(CheckpointRow.uuid == uuid).with_for_update()
-    checkpoint = session.scalar(query)
-    if checkpoint is None:
-        checkpoint = CheckpointRow(
-            uuid=uuid, trial_id=trial_id, attempt_id=attempt_id, state=CheckpointState.ARRIVING
-        )
-        session.add(checkpoint)
-        session.flush()
-    if checkpoint.attempt_id != attempt_id:
-        raise ConflictCheckpointError(f"Checkpoint {uuid} is another attempt's. Save a new one.")
-    return checkpoint

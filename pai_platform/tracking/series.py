@@ -1,12 +1,11 @@
-"""Reading metrics: for the searcher, and for people."""
+"""Reading a trial's metrics, in full or thinned for a chart."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, select, text
+from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
-from pai_formats.metrics import VALIDATION
 from pai_platform.store.tracking_tables import PointRow, SeriesRow
 
 # Of each stretch of steps, the lowest and the highest point, so that no spike is smoothed away.
@@ -29,41 +28,12 @@ _THINNED = text("""
 
 
 @dataclass(frozen=True)
-class Validation:
-    step: int
-    value: float | None
-    """None if the report lacks the metric."""
-    time: float | None
-
-
-@dataclass(frozen=True)
 class Series:
     group: str
     name: str
     total: int
     """How many points it has, of which `points` may be a part."""
     points: list[tuple[int, float, datetime]]
-
-
-def validations(
-    session: Session,
-    trial_id: int,
-    metric: str,
-    time_metric: str | None = None,
-    after_step: int = -1,
-) -> list[Validation]:
-    def value_of(name: str | None) -> ColumnElement[float]:
-        return func.max(PointRow.value).filter(SeriesRow.name == name)
-
-    query = (
-        select(PointRow.step, value_of(metric), value_of(time_metric))
-        .join(SeriesRow)
-        .where(SeriesRow.trial_id == trial_id, SeriesRow.group == VALIDATION)
-        .where(PointRow.step > after_step)
-        .group_by(PointRow.step)
-        .order_by(PointRow.step)
-    )
-    return [Validation(*row) for row in session.execute(query)]
 
 
 def read_series(

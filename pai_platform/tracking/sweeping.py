@@ -1,25 +1,12 @@
 """Removing the files of checkpoints that were discarded, left half sent, or whose trial is gone."""
 
-import logging
-import time
-from threading import Thread
-
 from sqlalchemy import delete, exists, select, update
 
-from pai_platform.errors import ApiError
-from pai_platform.store import UNREACHABLE, Database
+from pai_platform.store import Database
 from pai_platform.store.artifacts import ArtifactStore
 from pai_platform.store.job_tables import AttemptRow
-from pai_platform.store.tracking_tables import CheckpointRow
-from pai_platform.tracking.checkpoints import CheckpointState, checkpoint_folder
-
-logger = logging.getLogger(__name__)
-
-PAUSE_SECONDS = 10
-
-
-def start_sweeping(database: Database, artifacts: ArtifactStore) -> None:
-    Thread(target=_keep_sweeping, args=(database, artifacts), daemon=True).start()
+from pai_platform.store.tracking_tables import CheckpointRow, CheckpointState
+from pai_platform.tracking.checkpoints import checkpoint_folder
 
 
 def sweep(database: Database, artifacts: ArtifactStore) -> None:
@@ -37,17 +24,3 @@ def sweep(database: Database, artifacts: ArtifactStore) -> None:
         artifacts.delete(checkpoint_folder(uuid))
         with database.transaction() as session:
             session.execute(delete(row).where(row.uuid == uuid))
-
-
-def _keep_sweeping(database: Database, artifacts: ArtifactStore) -> None:
-    told = ""
-    while True:
-        time.sleep(PAUSE_SECONDS)
-        try:
-            sweep(database, artifacts)
-            told = ""
-        except Exception as error:
-            if str(error) != told:
-                is_known = isinstance(error, (ApiError, *UNREACHABLE))
-                logger.warning("Old checkpoints stay for now. %s", error, exc_info=not is_known)
-            told = str(error)

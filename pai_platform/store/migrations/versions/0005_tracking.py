@@ -16,11 +16,14 @@ def upgrade() -> None:
     op.create_table(
         "trial_records",
         _part_of("trials", "trial_id", primary_key=True),
-        sa.Column("uses_sdk", sa.Boolean, nullable=False),
-        sa.Column("progress", sa.Double),
+        sa.Column("has_new_checkpoint", sa.Boolean, nullable=False),
+        sa.Column("is_settled", sa.Boolean, nullable=False),
         sa.Column("log_key", sa.Text, nullable=False),
         sa.Column("log_offset", sa.BigInteger, nullable=False),
         sa.Column("log_has_fault", sa.Boolean, nullable=False),
+        sa.Index(
+            "ix_trial_records_unsettled", "trial_id", postgresql_where=sa.text("NOT is_settled")
+        ),
     )
     op.create_table(
         "metric_series",
