@@ -12,6 +12,7 @@ from pai_platform.experiments.listing import ExperimentSummary, experiment_summa
 from pai_platform.experiments.searchers import Search
 from pai_platform.experiments.states import ExperimentState
 from pai_platform.experiments.trial_jobs import JobMaker
+from pai_platform.experiments.warm_start import source_checkpoint
 from pai_platform.jobs.submission import require_code
 from pai_platform.settings import Settings
 from pai_platform.store import Database, utc_now
@@ -32,6 +33,8 @@ def check_experiment(
     """Raises what `create_experiment` would. Returns the pool that its trials would run in."""
     if parsed.obstacles:
         raise _refusal(parsed.obstacles)
+    with database.transaction() as session:
+        source_checkpoint(session, parsed.experiment.searcher, user.name)
     return str(JobMaker.checked(database, settings, user, parsed.experiment).template.pool)
 
 
