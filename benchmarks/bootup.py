@@ -56,7 +56,7 @@ def one_run() -> Iterator[Measurement]:
         try:
             quick_start = str(lab.up(QUIET, 3).quick_start)
             generate = ("cluster", "generate-configuration", "-i", quick_start, "-o", folder)
-            yield "generate-configuration", *paictl(*generate)
+            yield "generate-configuration", *paictl(*generate, "--no-hadoop")
             paictl("bundle", "build", "-p", folder)
             for command in (("cluster", "k8s-bootup"), ("service", "start")):
                 name = " ".join(command).removeprefix("cluster ")

@@ -1,18 +1,14 @@
 """Fetch, verify and assemble the machines' programs and images, and deliver them."""
 
-from pai_management.bundle.build import (
-    BundleRequest,
-    build_bundle,
-    fetch_kubectl,
-    install_hadoop,
-    obtain_bundle,
-)
-from pai_management.bundle.delivery import ensure_images, send_files, send_images
+from pai_management.bundle.build import BundleRequest, build_bundle, fetch_kubectl, obtain_bundle
+from pai_management.bundle.delivery import ensure_files, ensure_images, send_files, send_images
+from pai_management.bundle.gpu_parts import ROCM_PLUGIN
 from pai_management.bundle.inventory import INVENTORY_SCRIPT, Inventory, parse_inventory
 from pai_management.bundle.model import Blob, Bundle, HostFile, Image, host_architecture
 
 __all__ = [
     "INVENTORY_SCRIPT",
+    "ROCM_PLUGIN",
     "Blob",
     "Bundle",
     "BundleRequest",
@@ -20,10 +16,10 @@ __all__ = [
     "Image",
     "Inventory",
     "build_bundle",
+    "ensure_files",
     "ensure_images",
     "fetch_kubectl",
     "host_architecture",
-    "install_hadoop",
     "obtain_bundle",
     "parse_inventory",
     "send_files",

@@ -11,7 +11,7 @@ from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.bundle_file import load_into_cache, read_contents, write_bundle_file
 from pai_management.bundle.debian_index import DebianIndex
 from pai_management.bundle.debian_layers import DEBIAN_RELEASE
-from pai_management.bundle.hadoop import HADOOP_HOME, hadoop_layer
+from pai_management.bundle.gpu_parts import gpu_parts
 from pai_management.bundle.job_runtime import job_runtime
 from pai_management.bundle.kubernetes_versions import choose_version, satisfies
 from pai_management.bundle.lock_file import Lock, LockedBundle, read_lock_file, update_lock_file
@@ -20,10 +20,9 @@ from pai_management.bundle.packages_source import kubectl_from_packages, kuberne
 from pai_management.bundle.recipe_images import image_from_recipe
 from pai_management.bundle.recipes import Recipe, read_recipes
 from pai_management.bundle.store import Store
-from pai_management.bundle.unpack import entries_of
 from pai_management.bundle.upstream_source import flannel_images, kubernetes_from_upstream
 from pai_management.bundle.workshop import Workshop, in_parallel
-from pai_management.config.model import BundleSettings, Configuration
+from pai_management.config.model import BundleSettings, Configuration, GpuVendor
 from pai_management.local_files import cache_folder
 from pai_management.progress import Progress
 
@@ -37,6 +36,7 @@ class BundleRequest:
     """The configuration folder, with its lock file and its own recipes."""
     optional_images: frozenset[str] = frozenset()
     """Of the recipes that say `optional`, only these are built."""
+    gpu_vendors: frozenset[GpuVendor] = frozenset()
 
     @classmethod
     def of(
@@ -103,32 +103,12 @@ def build_bundle(
 
 def fetch_kubectl(progress: Progress) -> Blob:
     """The default bundle's kubectl for this host, and nothing else of it."""
-    with closing(_default_workshop(progress)) as workshop:
-        [kubectl] = kubectl_from_packages(workshop, workshop.lock.bundle.kubernetes)
-    return kubectl.blob
-
-
-def install_hadoop(folder: Path, progress: Progress) -> None:
-    """Puts the default bundle's Hadoop into a folder on this host. It needs Java 17 or later."""
-    with closing(_default_workshop(progress)) as workshop:
-        layer = hadoop_layer(workshop)
-    for entry in entries_of("layer.zst", layer.blob.path):
-        path = folder / entry.path.removeprefix(f"{HADOOP_HOME}/")
-        if entry.kind == "folder":
-            continue
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)
-        if entry.content:
-            path.write_bytes(entry.content.read())
-            path.chmod(entry.mode)
-        else:
-            path.symlink_to(entry.target)
-
-
-def _default_workshop(progress: Progress) -> Workshop:
     settings, store = BundleSettings(), _open_cache()
-    lock = Lock(store, choose_version(None, settings.source, ()), None, renew=False)
-    return Workshop(store, lock, host_architecture(), settings, progress)
+    version = choose_version(None, settings.source, ())
+    lock = Lock(store, version, None, renew=False)
+    with closing(Workshop(store, lock, host_architecture(), settings, progress)) as workshop:
+        [kubectl] = kubectl_from_packages(workshop, version)
+    return kubectl.blob
 
 
 def _open_cache() -> Store:
@@ -145,9 +125,10 @@ def _assemble(
         else partial(kubernetes_from_upstream, workshop, version),
         partial(flannel_images, workshop) if request.with_flannel else dict,
         partial(job_runtime, workshop, debian),
+        partial(gpu_parts, workshop, request.gpu_vendors),
         *(partial(image_from_recipe, workshop, debian, recipe) for recipe in recipes),
     ]
-    kubernetes, flannel, runtime, *images = in_parallel(jobs)
+    kubernetes, flannel, runtime, gpus, *images = in_parallel(jobs)
     own_images = {recipe.name: image for recipe, image in zip(recipes, images, strict=True)}
     return Bundle(
         architecture=request.architecture,
@@ -157,8 +138,9 @@ def _assemble(
         etcd_tag=kubernetes.tags.etcd,
         coredns_tag=kubernetes.tags.coredns,
         containerd_version=kubernetes.containerd_version,
-        files=(*kubernetes.files, *runtime),
-        images=kubernetes.images | flannel | own_images,
+        files=(*kubernetes.files, *runtime, *gpus.files),
+        images=kubernetes.images | flannel | gpus.images | own_images,
+        omissions=gpus.omissions,
     )
 
 

@@ -12,7 +12,7 @@ from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.download import NotOnMirrorError, Server
 from pai_management.bundle.lock_file import Lock, Origin, Package
 from pai_management.bundle.maven import maven_mirror
-from pai_management.bundle.mirrors import Mirror, conda_forge_mirror, debian_mirror
+from pai_management.bundle.mirrors import Mirror, conda_forge_mirror, debian_mirror, nvidia_mirror
 from pai_management.bundle.model import Blob
 from pai_management.bundle.store import Store
 from pai_management.config.model import BundleSettings
@@ -72,6 +72,8 @@ class Workshop:
             return self.server(conda_forge_mirror())
         if origin == "maven":
             return self.server(maven_mirror())
+        if origin == "nvidia":
+            return self.server(nvidia_mirror(self.settings))
         return self.server(debian_mirror(security=origin == "debian-security"))
 
     def release_server(self, path: str) -> tuple[Server, str]:
@@ -85,7 +87,10 @@ class Workshop:
     def require_network(self, purpose: str) -> None:
         if self.bundle_file:
             cause = f"This bundle was built for another configuration: it lacks {purpose}."
-            fix = "Build it from this configuration: paictl bundle build -p DIR -o FILE"
+            fix = (
+                "Build it from this configuration: paictl bundle build -p DIR -o FILE. "
+                "For a service that the configuration does not enable, add --with NAME."
+            )
             raise PaiError(Problem(cause, fix, str(self.bundle_file)))
 
     def close(self) -> None:

@@ -8,7 +8,9 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-FOLDERS = {"/tmp": 1777, "/user": 755, "/yarn": 755, "/yarn/staging": 1777, "/yarn/logs": 1777}
+# OpenPAI's jobs expect to make folders of their own in the root.
+OPEN_FOLDERS = ("/", "/tmp", "/yarn/staging", "/yarn/logs")
+OWN_FOLDERS = ("/user/hadoop", "/Output")
 
 
 def name_node() -> bool:
@@ -20,18 +22,20 @@ def name_node() -> bool:
 
     webhdfs("GET", "/", "GETFILESTATUS")
     if marker.exists():
-        for folder, mode in FOLDERS.items():
+        for folder in (*OWN_FOLDERS, *OPEN_FOLDERS):
             webhdfs("PUT", folder, "MKDIRS")
-            webhdfs("PUT", folder, f"SETPERMISSION&permission={mode}")
+        for folder in OPEN_FOLDERS:
+            webhdfs("PUT", folder, "SETPERMISSION&permission=1777")
         marker.unlink()
     return True
 
 
 def data_node() -> bool:
-    """Once it has told the name node which blocks it holds."""
+    """Once the name node has answered its heartbeat."""
     query = "/jmx?qry=Hadoop:service=DataNode,name=DataNodeInfo"
     [about] = _ask(os.environ["HOST_IP"], int(os.environ.get("HTTP_PORT", "9864")), query)["beans"]
-    return any(int(peer["maxBlockReportSize"]) for peer in json.loads(about["BPServiceActorInfo"]))
+    peers = json.loads(about["BPServiceActorInfo"])
+    return any(peer.get("NamenodeHaState") == "active" for peer in peers)
 
 
 def node_manager() -> bool:

@@ -5,25 +5,31 @@ import secrets
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
-from pai_management.bundle import install_hadoop
+from pai_management.bundle.hadoop import hadoop_layer
 from pai_management.config import load_configuration
-from pai_management.progress import Progress
+from pai_management.local_files import cache_folder
 from pai_management.services.catalog import BUILT_IN
 from pai_management.services.hadoop import configuration_files
 from pai_platform.settings import Hdfs
 from tests.support.admin import eventually
+from tests.support.bundles import new_workshop, unpack
 from tests.support.services import MACHINES, make_configuration
 
 SCRIPTS = BUILT_IN / "hadoop"
 QUICK_START = "-Xmx256m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
 
 
+def install_hadoop(root):
+    """Returns its home. From the real registry, by way of the default cache."""
+    with closing(new_workshop(cache_folder() / "bundle")) as workshop:
+        return unpack([hadoop_layer(workshop).blob], root) / "opt/hadoop"
+
+
 class HadoopClient:
     def __init__(self, config, folder):
-        self.home = folder / "hadoop"
-        install_hadoop(self.home, Progress())
+        self.home = install_hadoop(folder / "hadoop")
         (self.home / "etc/hadoop").mkdir(parents=True, exist_ok=True)
         for name, text in configuration_files(config).items():
             (self.home / "etc/hadoop" / name).write_text(text)
