@@ -1,4 +1,7 @@
-"""The user's home and the data sets. A path is as a job sees it, or relative to the home."""
+"""The user's home, the data sets and HDFS.
+
+A path is as a job sees it, relative to the home, or one of `hdfs:///PATH` and `hdfs://~/PATH`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

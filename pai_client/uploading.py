@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("pai_client")
 
+HDFS_BLOCK_BYTES = 128 * 2**20
+
 
 class Upload(Transfer):
     def run(self, local: Path, remote: str) -> None:
@@ -72,6 +74,16 @@ class Upload(Transfer):
         received = self._transport.json("GET", "/files/upload", params=query)["received"]
         if received:
             logger.warning("%s: going on from %d%%.", copy.local, 100 * received // query["size"])
+        if copy.remote.lower().startswith("hdfs:/"):
+            self._stream_rest(copy, file, query, received)
+        else:
+            query["sha256"] = self._send_rest(copy, file, query, received)
+        if _version(file) != version:
+            raise _changed(copy)
+        self._transport.json("POST", "/files/upload", params=query, timeout=UNHURRIED)
+
+    def _send_rest(self, copy: Copy, file: BinaryIO, query: dict[str, Any], received: int) -> str:
+        """Returns the SHA-256 of the whole file."""
         digest, offset = hashlib.sha256(), 0
         while part := file.read(
             min(received - offset, PART_BYTES) if offset < received else PART_BYTES
@@ -82,11 +94,36 @@ class Upload(Transfer):
                 self._transport.json("PATCH", "/files/upload", params=place, content=part)
             offset += len(part)
             self._report(copy, max(offset, received))
-        if _version(file) != version:
-            fix = "Send it again when nothing writes to it."
-            raise PaiError(Problem("The file changed while it was sent.", fix, str(copy.local)))
-        query["sha256"] = digest.hexdigest()
-        self._transport.json("POST", "/files/upload", params=query, timeout=UNHURRIED)
+        return digest.hexdigest()
+
+    def _stream_rest(
+        self, copy: Copy, file: BinaryIO, query: dict[str, Any], received: int
+    ) -> None:
+        """HDFS keeps each part as a block, so the parts are too large to hold in memory."""
+
+        def content(end: int) -> Iterator[bytes]:
+            while (left := end - file.tell()) > 0:
+                if not (block := file.read(min(left, 2**20))):
+                    raise _changed(copy)
+                yield block
+                self._report(copy, file.tell())
+
+        file.seek(received)
+        for offset in range(received, query["size"], HDFS_BLOCK_BYTES):
+            end = min(offset + HDFS_BLOCK_BYTES, query["size"])
+            self._transport.json(
+                "PATCH",
+                "/files/upload/stream",
+                params=query | {"offset": offset},
+                headers={"Content-Length": str(end - offset)},
+                content=content(end),
+                timeout=UNHURRIED,
+            )
+
+
+def _changed(copy: Copy) -> PaiError:
+    fix = "Send it again when nothing writes to it."
+    return PaiError(Problem("The file changed while it was sent.", fix, str(copy.local)))
 
 
 def _version(file: BinaryIO) -> str:

@@ -1,11 +1,13 @@
 """`pai fs`."""
 
+import glob
 import os
 import posixpath
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
@@ -29,9 +31,10 @@ paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=T
 @click.group()
 @options.master
 def fs() -> None:
-    """List, upload, download and remove files in your home and data sets.
+    """List, upload, download and remove files in your home, data sets and HDFS.
 
     A path on the cluster is as a job sees it, such as /datasets/NAME, or relative to the home.
+    One in HDFS is hdfs:///PATH, or hdfs://~/PATH in your own folder there.
     """
 
 
@@ -94,9 +97,12 @@ def get(paths: tuple[str, ...]) -> None:
 @options.master
 @paths_argument
 def cat(paths: tuple[str, ...]) -> None:
-    """Write files to standard output."""
+    """Write files to standard output.
+
+    In quotes, a `*` in a file's name matches any text: 'hdfs://~/result/part-*'.
+    """
     files = options.open_client().files
-    for path in paths:
+    for path in [path for pattern in paths for path in _matching(files, pattern)]:
         sys.stdout.buffer.writelines(files.read(path))
     sys.stdout.buffer.flush()
 
@@ -133,7 +139,22 @@ def _row(entry: FileEntry) -> list[str]:
 
 
 def _split(paths: Sequence[str]) -> tuple[Sequence[str], str]:
-    return (paths, ".") if len(paths) == 1 else (paths[:-1], paths[-1])
+    sources, target = (paths, ".") if len(paths) == 1 else (paths[:-1], paths[-1])
+    return sources, "hdfs://~/" if target.lower() in ("hdfs://", "hdfs://~") else target
+
+
+def _matching(files: Files, path: str) -> list[str]:
+    name = posixpath.basename(path)
+    folder = path.removesuffix(name)
+    if "*" not in name:
+        return [path]
+    pattern = "*".join(map(glob.escape, name.split("*")))
+    entries = [entry for entry in files.ls(folder) if entry.kind == "file"]
+    if found := [entry.path for entry in entries if fnmatchcase(entry.name, pattern)]:
+        return found
+    raise PaiError(
+        Problem(f"No file matches {path}.", f"`pai fs ls {folder}` shows what is there.")
+    )
 
 
 def _means_inside(sources: Sequence[str], target: str) -> bool:

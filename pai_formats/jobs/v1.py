@@ -177,19 +177,9 @@ def _check_unique(names: list[str], path: KeyPath, kind: str, findings: Findings
 
 
 def _warn_of_what_has_no_effect(file: _File, findings: Findings) -> None:
-    if file.codeDir and not file.extras.paictl.code:
-        cause = "`codeDir` is not fetched, as the platform has no HDFS: tasks will lack that code."
-        fix = "Upload the folder that holds it, with `pai job submit --code DIR`."
-        findings.warn(["codeDir"], cause, fix)
     if file.authFile:
-        cause = (
-            "`authFile` is not read, as the platform has no HDFS: a private image will not pull."
-        )
+        cause = "`authFile` is not read, as HDFS keeps no secret: a private image will not pull."
         findings.warn(["authFile"], cause, "Use a v2 job file, whose images take an `auth`.")
-    for key, folder in (("dataDir", file.dataDir), ("outputDir", file.outputDir)):
-        if "PAI_DEFAULT_FS_URI" in folder:
-            cause = f"`{key}` is on the platform's HDFS, and there is none."
-            findings.warn([key], cause, "Name a place that the job's commands can reach.")
     if file.killAllOnCompletedTaskNumber is not None:
         cause = "`killAllOnCompletedTaskNumber` is ignored, as it has been since OpenPAI v0.7."
         fix = "Set `minSucceededTaskCount` on the role whose end should end the job."

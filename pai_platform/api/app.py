@@ -13,6 +13,7 @@ from pai_platform.api.routes import (
     agents,
     cluster,
     code,
+    det,
     enrolment,
     entering,
     experiments,
@@ -79,6 +80,7 @@ UNLISTED_ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2", logs.links),
     ("/api/v2/jobs", entering.router),
     ("/api/v2/gateway", gateway.router),
+    ("/det", det.router),
     ("", task_routes.router),
     ("/api/v2/task", reporting.router),
 ]

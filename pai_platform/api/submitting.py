@@ -15,6 +15,7 @@ from pai_platform.api.access import AnyToken
 from pai_platform.api.dependencies import ArtifactsDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.wire import Done, Remark
 from pai_platform.errors import ApiError, ForbiddenUserError, InvalidParametersError
+from pai_platform.jobs.hdfs_folders import with_hdfs
 from pai_platform.jobs.spark import read_spark
 
 SOURCE = "job file"
@@ -69,6 +70,7 @@ class Submission:
             read_spark(self.settings)  # It refuses if Spark is off.
         for mount in job.mounts:
             storage.find_storage(user, self.settings, mount.storage)
+        parsed = with_hdfs(self.settings, self.artifacts, user.name, parsed)
         jobs.submit_job(self.database, self.artifacts, self.settings, user.name, parsed)
         return Accepted(
             message=f"Job {user.name}~{job.name} is submitted.",

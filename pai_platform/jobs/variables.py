@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pai_formats.jobs import Job, Role
+from pai_platform.hdfs import hadoop_name
 from pai_platform.jobs.tasks import RENDEZVOUS, Task
 
 # Linux starts no program with one variable over 128 KiB, or with about 2 MiB of them in all.
 MAX_VALUE_BYTES = 120_000
 MAX_GROUP_BYTES = 500_000
 
-FILE_SYSTEM_URI = ""
 LEADING_ROLES = ("chief", "master")
 
 _PATH_VARIABLE = re.compile(r"\$(?:\{(PAI_\w+)\}|(PAI_\w+))")
@@ -52,19 +52,22 @@ def own_variables(job: Job, user: str, me: Peer, pod: str) -> dict[str, str]:
         "PAI_CURRENT_TASK_ROLE_MIN_FAILED_TASK_COUNT": _threshold(job, role.min_failed),
         "PAI_CURRENT_TASK_ROLE_MIN_SUCCEEDED_TASK_COUNT": _threshold(job, role.min_succeeded),
         "PAI_CONTAINER_ID": pod,
-        "PAI_DEFAULT_FS_URI": FILE_SYSTEM_URI,
+        "PAI_DEFAULT_FS_URI": job.hdfs_uri,
         **_own_ports(me),
     }
     if is_v1:
         variables |= {
-            "PAI_CODE_DIR": _expand_path(job.code_dir, user, job),
-            "PAI_DATA_DIR": _expand_path(job.data_dir, user, job),
-            "PAI_OUTPUT_DIR": _expand_path(job.output_dir, user, job),
+            "PAI_CODE_DIR": expand_path(job.code_dir, user, job),
+            "PAI_DATA_DIR": expand_path(job.data_dir, user, job),
+            "PAI_OUTPUT_DIR": expand_path(job.output_dir, user, job),
             "PAI_RESOURCE": _resources(role),
             "APP_ID": pod.rsplit("-", 2)[0],
             "FRAMEWORK_NAME": f"{user}~{job.name}",
-            "HADOOP_USER_NAME": user,
         }
+    if job.hdfs_uri:
+        variables["PAI_WEBHDFS_URI"] = job.webhdfs_url
+    if is_v1 or job.hdfs_uri:
+        variables["HADOOP_USER_NAME"] = hadoop_name(user)
     return _spellable(variables)
 
 
@@ -167,9 +170,9 @@ def _labelled(peer: Peer) -> dict[str, str]:
     return {port.label: ",".join(map(str, peer.ports[port.label])) for port in ports}
 
 
-def _expand_path(path: str, user: str, job: Job) -> str:
+def expand_path(path: str, user: str, job: Job) -> str:
     values = {
-        "PAI_DEFAULT_FS_URI": FILE_SYSTEM_URI,
+        "PAI_DEFAULT_FS_URI": job.hdfs_uri,
         "PAI_JOB_NAME": job.name,
         **_each(user, "PAI_USER_NAME", "PAI_USERNAME"),
     }

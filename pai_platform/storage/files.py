@@ -80,7 +80,7 @@ class Files:
                     found.append(Entry.of(place.shown / name, os.lstat(name, dir_fd=folder)))
         return found
 
-    def open(self, path: str) -> BinaryIO:
+    def open(self, path: str, offset: int = 0) -> BinaryIO:
         with self._place(path) as place, folders.opened(place.top, place.stored.parent) as parent:
             # O_PATH opens nothing, so a device or a pipe that a task has made is never touched.
             handle = os.open(place.stored.name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
@@ -90,7 +90,9 @@ class Files:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
                 if kind == "other":
                     raise ConflictFileError(f"{place.shown} is not an ordinary file.")
-                return Path(f"/proc/self/fd/{handle}").open("rb")
+                file = Path(f"/proc/self/fd/{handle}").open("rb")  # noqa: SIM115
+                file.seek(min(offset, os.fstat(handle).st_size))
+                return file
             finally:
                 os.close(handle)
 

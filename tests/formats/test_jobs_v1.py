@@ -120,9 +120,7 @@ def test_role_names_are_unique():
 @pytest.mark.parametrize(
     ("more", "named"),
     [
-        ({"codeDir": "hdfs://a"}, "codeDir"),
         ({"authFile": "hdfs://a"}, "authFile"),
-        ({"outputDir": "$PAI_DEFAULT_FS_URI/a"}, "outputDir"),
         ({"killAllOnCompletedTaskNumber": 1}, "killAllOnCompletedTaskNumber"),
         ({"jobEnvs": {"isDebug": True}}, "isDebug"),
         ({"gpuType": "K80"}, "gpuType"),

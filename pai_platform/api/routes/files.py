@@ -1,41 +1,57 @@
-"""The caller's home and the data sets, by the paths that their tasks see."""
+"""The caller's home and the data sets, by the paths that their tasks see, and HDFS."""
 
 import hashlib
-import io
 from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
 from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Query, Request
 from fastapi.responses import StreamingResponse
 
-from pai_platform import accounts
-from pai_platform.api.access import token_in
+from pai_platform.api.access import UncountedToken
+from pai_platform.api.dependencies import ConfiguredDep, DatabaseDep
 from pai_platform.api.routes.code import ARCHIVE as BYTES
-from pai_platform.api.storage_threads import StorageThreads, ThreadsDep
+from pai_platform.api.storage_threads import (
+    HdfsThreadsDep,
+    Readable,
+    StorageThreads,
+    blocks_of,
+    send_body,
+)
+from pai_platform.api.storage_threads import ThreadsDep as SharedThreadsDep
 from pai_platform.api.wire import Done, Wire, new_router
+from pai_platform.errors import ForbiddenUserError, InvalidParametersError
+from pai_platform.hdfs import HdfsFiles, HdfsOffError, is_on_hdfs
 from pai_platform.storage import Entry, Files, files_of
-from pai_platform.storage.failures import explained
 from pai_platform.storage.files import Kind
 
 router = new_router("files")
 
-BLOCK_BYTES = 2**20
 BYTES_IN = {"requestBody": {"content": BYTES}}
 
 Count = Annotated[int, Query(ge=0, le=2**62)]
 Upload = Annotated[str, Query(max_length=200, description="The client's name for the content.")]
 
 
-def _files(request: Request) -> Files:
-    """Outside the rate limit, which a folder of small files would use up in seconds."""
-    database, settings = request.app.state.database, request.app.state.settings
-    token = token_in(request.headers.get("Authorization", ""))
-    caller = accounts.tokens.authenticate(database, settings, token)
+def _files(
+    request: Request, caller: UncountedToken, database: DatabaseDep, settings: ConfiguredDep
+) -> Files | HdfsFiles:
+    if is_on_hdfs(request.query_params.get("path", "")):
+        return HdfsFiles(settings.hdfs, caller.user.name)
     return files_of(database, settings, caller.user.name)
 
 
-FilesDep = Annotated[Files, Depends(_files)]
+FilesDep = Annotated[Files | HdfsFiles, Depends(_files)]
+
+
+async def _threads(
+    files: FilesDep, shared: SharedThreadsDep, hdfs: HdfsThreadsDep
+) -> StorageThreads:
+    return hdfs if isinstance(files, HdfsFiles) else shared
+
+
+ThreadsDep = Annotated[StorageThreads, Depends(_threads)]
 
 
 async def _body(request: Request, _after_the_login: FilesDep) -> bytes:
@@ -152,6 +168,28 @@ async def extend_upload(
     return Received(received=await threads.run(lambda: files.append(path, upload, offset, body)))
 
 
+@router.patch("/upload/stream", openapi_extra=BYTES_IN)
+async def extend_upload_by_stream(
+    request: Request,
+    files: FilesDep,
+    threads: ThreadsDep,
+    path: str,
+    upload: Upload,
+    offset: Count,
+) -> Received:
+    """For HDFS, whose parts are best as large as its blocks. It takes up to 128 MiB."""
+    if not isinstance(files, HdfsFiles) or "content-length" not in request.headers:
+        raise InvalidParametersError("This route needs an hdfs:// path and a Content-Length.")
+    size = int(request.headers["content-length"])
+    piece = await threads.run(partial(files.next_piece, path, upload, offset, size))
+    try:
+        await send_body(request, threads, piece.write)
+        await threads.run(piece.finish)
+    finally:
+        threads.close_later(piece)
+    return Received(received=offset + size)
+
+
 @router.post("/upload", status_code=201)
 async def finish_upload(
     files: FilesDep,
@@ -168,21 +206,24 @@ async def finish_upload(
 
 
 @router.delete("/uploads")
-async def drop_uploads(files: FilesDep, threads: ThreadsDep) -> Freed:
+async def drop_uploads(
+    caller: UncountedToken,
+    settings: ConfiguredDep,
+    files: FilesDep,
+    threads: ThreadsDep,
+    hdfs_threads: HdfsThreadsDep,
+) -> Freed:
     """All of the caller's that are unfinished."""
-    return Freed(freed_bytes=await threads.run(files.drop_uploads))
+    freed = 0
+    with suppress(HdfsOffError, ForbiddenUserError):
+        freed = await hdfs_threads.run(HdfsFiles(settings.hdfs, caller.user.name).drop_uploads)
+    return Freed(freed_bytes=freed + await threads.run(files.drop_uploads))
 
 
 async def _blocks(
-    files: Files, threads: StorageThreads, path: str, offset: int = 0
+    files: Files | HdfsFiles, threads: StorageThreads, path: str, offset: int = 0
 ) -> AsyncIterator[bytes]:
-    file = await threads.run(lambda: files.open(path))
-    try:
-        if offset:
-            await threads.run(lambda: file.seek(min(offset, file.seek(0, io.SEEK_END))))
-        while block := await threads.run(lambda: file.read(BLOCK_BYTES)):
+    file: Readable = await threads.run(lambda: files.open(path, offset))
+    async with aclosing(blocks_of(file, threads)) as blocks:
+        async for block in blocks:
             yield block
-    except OSError as error:
-        raise explained(error, "the file") from None
-    finally:
-        threads.close_later(file)
