@@ -10,7 +10,7 @@ from collections import deque
 from pai_client.tracking.record import Record
 from pai_client.tracking.task_server import LONGEST_OUTAGE_SECONDS, OutageError
 from pai_formats.metrics import MAX_BATCH_POINTS, VALIDATION, Report, in_batches
-from pai_formats.problems import PaiError, Problem
+from pai_formats.problems import Problem
 
 logger = logging.getLogger("pai_client")
 
@@ -22,6 +22,7 @@ _VERDICT_SECONDS = 10.0
 class Reporter:
     def __init__(self, record: Record) -> None:
         self.progress: float | None = None
+        self._progress_sent: float | None = None
         self._record = record
         self._changed = threading.Condition()
         self._is_wanted = threading.Event()
@@ -53,7 +54,7 @@ class Reporter:
     def flush(self) -> None:
         self._is_wanted.set()
         with self._changed:
-            if not self._changed.wait_for(lambda: not self._backlog_points, LONGEST_OUTAGE_SECONDS):
+            if not self._changed.wait_for(self._has_sent_all, LONGEST_OUTAGE_SECONDS):
                 cause = f"{self._backlog_points:,} points could not be sent to the server."
                 raise OutageError(Problem(cause, "Ask an admin whether the platform runs."))
 
@@ -63,6 +64,9 @@ class Reporter:
         finally:
             self._is_closed = True
             self._is_wanted.set()
+
+    def _has_sent_all(self) -> bool:
+        return not self._backlog_points and self.progress == self._progress_sent
 
     def _run(self) -> None:
         unsent: deque[list[Report]] = deque()
@@ -85,17 +89,18 @@ class Reporter:
 
     def _send(self, batch: list[Report]) -> bool:
         """Whether the batch is done with."""
-        is_away = False
+        is_away, progress = False, self.progress
         try:
-            self._record.add(batch, self.progress)
+            self._record.add(batch, None if progress == self._progress_sent else progress)
         except OutageError:
             is_away = True
-        except (PaiError, OSError) as error:
+        except Exception as error:  # Whatever it is, training matters more.
             if batch:
                 logger.warning("pai: Metrics were not recorded. %s", error)
         with self._changed:
             self._is_away = is_away
             if not is_away:
+                self._progress_sent = progress
                 self._backlog_points -= sum(len(report.values) for report in batch)
                 self._backlog_validations -= sum(report.group == VALIDATION for report in batch)
             self._changed.notify_all()

@@ -21,7 +21,6 @@ class ServerRecord(Record):
     def __init__(self, server: TaskServer) -> None:
         self._server = server
         self._checkpoint: Mapping[str, Any] = {}
-        self._progress: float | None = None
         self._warnings: set[str] = set()
 
     def open(self) -> Saved | None:
@@ -32,13 +31,13 @@ class ServerRecord(Record):
         return Saved(self._checkpoint["uuid"], answer["step"], self._checkpoint["metadata"])
 
     def add(self, reports: Sequence[Report], progress: float | None) -> None:
-        body = {"reports": reports, "progress": None if progress == self._progress else progress}
+        body = {"reports": reports, "progress": progress}
         try:
             answer = json.loads(self._server.ask("POST", "/reports", body))
         except ReplacedError:
             self.stop_reason = "replaced"
             raise
-        self.stop_reason, self._progress = answer["stop"], progress
+        self.stop_reason = answer["stop"]
         if answer["warning"] and answer["warning"] not in self._warnings:
             self._warnings.add(answer["warning"])
             logger.warning("pai: %s", answer["warning"])

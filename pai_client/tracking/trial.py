@@ -29,7 +29,8 @@ class Trial:
         self.data: dict[str, Any] = description.get("data", {})
         self.seed: int = description.get("seed", 0)
         self.length: int | None = description.get("length")
-        """The searcher's `max_time` or `max_length`, if it has one."""
+        self.time_metric: str | None = description.get("time_metric")
+        """The searcher's `max_time` or `max_length`, if it has one, and what that counts."""
         self.rank, self.world_size = ranks.rank, ranks.size
         self.stop_reason: str | None = None
         """Why `should_stop` is true, in one word."""

@@ -76,7 +76,7 @@ def commit(
     if checkpoint.state != CheckpointState.ARRIVING:
         return
     query = select(PartRow.sha256, PartRow.size).where(PartRow.checkpoint_id == checkpoint.id)
-    sizes = dict(session.execute(query).tuples().all())
+    sizes = dict(session.execute(query).all())
     for file in files:
         arrived = [sizes[part] for part in file.parts if part in sizes]
         if len(arrived) < len(file.parts) or sum(arrived) != file.size:
