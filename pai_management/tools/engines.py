@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pai_formats.images import REGISTRY
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle import obtain_bundle
 from pai_management.bundle.hadoop import HADOOP_HOME
@@ -60,11 +61,16 @@ def _spark_settings(api: Api) -> Mapping[str, str]:
 
 def _spark_programs(cluster: Cluster, progress: Progress, _: Path | None) -> Programs:
     """All of the image's environment: a driver needs its executors' Python and packages."""
-    image = Cookbook(cluster.config).build("spark", progress)
+    cookbook, wanted = Cookbook(cluster.config), cluster.config.services.sections["spark"]["image"]
+    recipe = str(wanted).removeprefix(f"{REGISTRY}/").removesuffix(":latest")
+    if recipe not in cookbook.for_jobs:
+        cause = f"Spark runs {wanted}, and there is no recipe of that to take its programs from."
+        raise PaiError(Problem(cause, "Use `pai spark submit`, which runs that very image."))
+    image = cookbook.build(recipe, progress)
     folder = unpack_folder("spark", image, PREFIX.lstrip("/"), progress)
     variables = {}
     for assignment in json.loads(image.config.path.read_bytes())["config"]["Env"]:
-        name, _equals, value = assignment.partition("=")
+        name, value = assignment.split("=", 1)
         if name not in ("LANG", "PATH", "SHELL"):
             variables[name] = value.replace(PREFIX, str(folder))
     variables["PYSPARK_DRIVER_PYTHON"] = f"{folder}/bin/python"

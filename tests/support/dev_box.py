@@ -1,10 +1,11 @@
-"""What `docker build` needs inside the lab, which has no internet: a base image, and mirrors."""
+"""The dev-box in the lab, which has no internet: a base image, mirrors, and commands to type."""
 
 import io
 import shutil
 import subprocess
 import sys
 import tarfile
+from collections import Counter
 from contextlib import closing, contextmanager
 
 from pai_management.bundle.conda import pin_conda_package
@@ -12,8 +13,25 @@ from pai_management.bundle.debian_layers import DEBIAN_RELEASE, PYTHON
 from pai_management.bundle.mirrors import debian_mirror
 from pai_management.local_files import cache_folder
 from tests.support.bundles import new_workshop, real_bundle
+from tests.support.examples import commands_in
 from tests.support.file_server import serving
 from tests.support.installs import PROJECT, UV
+
+MANUAL = PROJECT / "docs/dev-box.md"
+
+
+def use_hadoop(type_in, workers):
+    """Types the manual's lines, in the project's root."""
+    *_, report, nodes = map(type_in, commands_in(MANUAL)[3])
+    assert f"Live datanodes ({workers})" in report
+    assert f"Total Nodes:{workers}" in nodes
+    type_in("hadoop fs -cat manual/dev-box.md | cmp - docs/dev-box.md")
+
+
+def use_spark(type_in):
+    [line] = commands_in(MANUAL)[4]
+    word, count = Counter(MANUAL.read_text().split()).most_common(1)[0]
+    assert f" {count} {word}" in type_in(line)
 
 
 def stock_mirrors(folder):

@@ -4,6 +4,7 @@ import base64
 import json
 import shutil
 import textwrap
+from contextlib import contextmanager
 from dataclasses import replace
 
 import yaml
@@ -63,3 +64,17 @@ def copy_of(admin, parent):
 def states(admin):
     rows = json.loads(admin.paictl("service", "status", "--json").stdout)
     return {row["name"]: row["state"] for row in rows}
+
+
+@contextmanager
+def also_running(admin, name):
+    """An optional service or group. If it was not running before, it is stopped afterwards."""
+    before = {service: state for service, state in states(admin).items() if name in service}
+    if set(before.values()) == {"ready"}:
+        yield
+        return
+    try:
+        admin.paictl("service", "start", "-n", name)
+        yield
+    finally:
+        admin.paictl("service", "stop", "-n", name)

@@ -6,22 +6,27 @@ The tests follow one another on one lab.
 import re
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 
 import pexpect
 import pytest
 import yaml
 
+from pai_management.bundle import BundleRequest, build_bundle, host_architecture
+from pai_management.images.building import Cookbook
 from pai_management.lab import ssh_command
 from pai_management.local_files import cache_folder
-from tests.support.bundles import real_bundle
-from tests.support.dev_box import base_image_with_mirrors, stock_mirrors
+from pai_management.progress import Progress
+from tests.support.dev_box import base_image_with_mirrors, stock_mirrors, use_hadoop, use_spark
 from tests.support.installs import PROJECT
 from tests.support.lab import run_on, running_lab
 
 pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(1200)]
 
 MANUAL = (PROJECT / "docs/dev-box.md").read_text()
-BUILD_AND_START, COPY_IN, SIX_LINES, BUILD_ON_OWN_BASE = re.findall(r"(?s)```sh\n(.*?)```", MANUAL)
+BUILD_AND_START, COPY_IN, SIX_LINES, *_, BUILD_ON_OWN_BASE = re.findall(
+    r"(?s)```sh\n(.*?)```", MANUAL
+)
 START = BUILD_AND_START.partition("\n")[2]
 ENTER, *DEPLOY = SIX_LINES.splitlines()
 PROMPT = r"root@\S+:/\S*# "
@@ -95,7 +100,9 @@ def test_the_image_holds_no_password_from_the_checkout(master):
 def test_the_six_lines_give_a_platform_and_leave_docker_running(master):
     run_on(master, f"cd paictl && {START}{COPY_IN}")
     # In place of the download that the lab does not allow.
-    real_bundle()
+    request = BundleRequest(host_architecture(), optional_images=frozenset({"hadoop"}))
+    build_bundle(request, Progress())
+    Cookbook(None).build("spark", Progress())
     run_on(master, "docker exec dev-box mkdir /root/.cache/paictl")
     unpack = "docker exec -i dev-box tar -x -C /root/.cache/paictl"
     pipe("tar -c bundle/notes bundle/blobs", cache_folder(), master, unpack)
@@ -123,6 +130,13 @@ def test_tab_completes(master, typed, completed):
         terminal.expect_exact(completed, timeout=60)
 
 
+def test_hadoop_and_spark_are_set_up_at_their_first_use(master):
+    with entered(master) as terminal:
+        type_in(terminal, "paictl service start -p /cluster-configuration -n hadoop spark")
+        use_hadoop(partial(type_in, terminal), workers=1)
+        use_spark(partial(type_in, terminal))
+
+
 def test_a_new_container_carries_on_from_the_volumes(lab, master):
     run_on(master, "docker stop dev-box")
     assert run_on(master, "docker wait dev-box").stdout != "137\n", "it had to be killed"
@@ -130,5 +144,6 @@ def test_a_new_container_carries_on_from_the_volumes(lab, master):
     with entered(master) as terminal:
         type_in(terminal, f"ssh-keygen -F {lab.machines[1].address}")
         assert type_in(terminal, "kubectl get nodes").count(" Ready ") == 2
+        assert "manual/dev-box.md" in type_in(terminal, "hadoop fs -ls manual")
         again = type_in(terminal, "cd / && paictl cluster k8s-bootup -p /cluster-configuration")
     assert "Nothing needed to change" in again
