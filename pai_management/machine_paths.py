@@ -4,6 +4,7 @@ INSTALL_ROOT = "/opt/paictl"
 BIN = f"{INSTALL_ROOT}/bin"
 CNI_BIN = f"{INSTALL_ROOT}/cni"
 JOB_RUNTIME = f"{INSTALL_ROOT}/runtime"
+NVIDIA_TOOLKIT = f"{INSTALL_ROOT}/nvidia"
 
 SETTINGS = "/etc/paictl"
 CNI_SETTINGS = f"{SETTINGS}/cni"

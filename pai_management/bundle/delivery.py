@@ -65,6 +65,10 @@ def send_images(
         raise PaiError(Problem(cause, "Check this machine's disk and memory.", connection.name))
 
 
+def ensure_files(connection: Connection, files: Iterable[HostFile], progress: Progress) -> None:
+    send_files(connection, _read_inventory(connection).missing_files(files), progress)
+
+
 def ensure_images(connection: Connection, images: Iterable[Image], progress: Progress) -> None:
     send_images(connection, images, _read_inventory(connection), progress)
 

@@ -10,9 +10,12 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from pai_management.config.model import BundleSettings
+
 _APT_FOLDER = Path("/etc/apt")
 _DEBIAN_ARCHIVE = "https://deb.debian.org"
 _CONDA_CHANNELS = "https://conda.anaconda.org"
+_NVIDIA_REPOSITORY = "nvidia.github.io/libnvidia-container"
 _DEBIAN_SUITES = "bullseye|bookworm|trixie|forky|duke|sid|oldstable|stable|testing|unstable"
 
 
@@ -70,6 +73,14 @@ def conda_forge_mirror() -> Mirror:
         proxy=_entry(settings.get("proxy_servers"), url.partition(":")[0]),
         ca_file=ca_file if Path(ca_file).is_file() else None,
     )
+
+
+def nvidia_mirror(settings: BundleSettings) -> Mirror:
+    releases = (
+        f"{settings.download_mirror.rstrip('/')}/" if settings.download_mirror else "https://"
+    )
+    url = settings.nvidia_mirror or releases + _NVIDIA_REPOSITORY
+    return Mirror(url.rstrip("/"), "nvidia-mirror in kubernetes-configuration.yaml")
 
 
 def without_credentials(text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pai_formats.problems import Problem
 from pai_management.config.model import BundleSource
 
 ARCHITECTURES = ("amd64", "arm64")
@@ -61,6 +62,8 @@ class Bundle:
     containerd_version: str
     files: Sequence[HostFile]
     images: Mapping[str, Image]
+    omissions: Sequence[Problem] = ()
+    """Why it lacks something that was asked for on behalf of GPU machines."""
 
     @property
     def blobs(self) -> list[Blob]:

@@ -66,7 +66,7 @@ def build(
     catalog = load_catalog(folder)
     selection = select(catalog, optional_services)
     services = catalog if "all" in optional_services else in_use(catalog, config, selection)
-    images = images_of(services.values())
+    images = images_of(service.fitted_to(config) for service in services.values())
     requests = [BundleRequest(architecture or host_architecture(), optional_images=images)]
     if config:
         configured = sorted({machine.hardware.architecture for machine in config.machines})
@@ -80,8 +80,11 @@ def build(
     with terminal_progress() as progress:
         for request in requests:
             settings = replace(request.settings, source=source or request.settings.source)
-            request = replace(request, settings=settings)
+            vendors = config.gpu_vendors if config else frozenset()
+            request = replace(request, settings=settings, gpu_vendors=vendors)
             built = build_bundle(request, progress, output=output, update=update)
+            for omission in built.omissions:
+                progress.warn(omission)
             progress.note(
                 f"The {built.architecture} bundle is ready: Kubernetes {built.kubernetes_version}, "
                 f"containerd {built.containerd_version}, {len(built.files)} programs and "

@@ -103,6 +103,7 @@ class Facts:
     fstab_mode: int = 0o644
     resolver_has_stub: bool = False
     """Whether `resolver_file` names a loopback server too."""
+    has_nvidia_driver: bool = False
 
     def link_of(self, address: str) -> Address | None:
         return next((own for own in self.addresses if str(own.interface.ip) == address), None)

@@ -3,28 +3,25 @@
 import re
 from collections import Counter
 
+from pai_formats.gpus import AMD_RESOURCE, NVIDIA_RESOURCE
 from pai_management.config.model import Gpus
-
-_VENDORS = {"10DE": ("nvidia", "nvidia.com/gpu"), "1002": ("amd", "amd.com/gpu")}
-# VGA, 3D and other display controllers, and processing accelerators (AMD Instinct).
-_GPU_CLASSES = ("300", "302", "380", "1200")
+from pai_management.gpus import cards_on_bus
 
 
 def find_gpus(nvidia_smi: str, pci_devices: str) -> Gpus | None:
     """A machine with several models is described by the one that it has most of."""
-    names = nvidia_smi.splitlines()
-    if names and "failed" not in names:
+    if names := working_cards(nvidia_smi):
         name, count = Counter(names).most_common(1)[0]
         return Gpus(re.sub(r"[^A-Za-z0-9.]+", "-", name.removeprefix("NVIDIA ")).strip("-"), count)
 
-    cards = Counter(
-        (vendor, device)
-        for kind, vendor, device in re.findall(r"PCI_CLASS=(\w+)\nPCI_ID=(\w+):(\w+)", pci_devices)
-        if vendor in _VENDORS and kind[:-2] in _GPU_CLASSES
-    )
+    cards = Counter(cards_on_bus(pci_devices))
     if not cards:
         return None
-    # NVIDIA comes first: the other card is then most likely the processor's own graphics.
-    vendor, device = max(cards, key=lambda card: (card[0] == "10DE", cards[card]))
-    maker, resource = _VENDORS[vendor]
-    return Gpus(f"{maker}-{device.lower()}", cards[vendor, device], resource)
+    card = max(cards, key=lambda card: (cards[card], card.vendor == "nvidia"))
+    resource = NVIDIA_RESOURCE if card.vendor == "nvidia" else AMD_RESOURCE
+    return Gpus(f"{card.vendor}-{card.device:04x}", cards[card], resource)
+
+
+def working_cards(nvidia_smi: str) -> list[str]:
+    lines = nvidia_smi.splitlines()
+    return [] if "failed" in lines else [line for line in lines if "device handle" not in line]

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pai_management.bundle import INVENTORY_SCRIPT, parse_inventory
 from pai_management.cluster import managed_files
 from pai_management.cluster.facts import CLUSTER_CA, Address, Disk, Facts, Listener, Route, System
-from pai_management.cluster.gpus import find_gpus
+from pai_management.cluster.gpus import find_gpus, working_cards
 from pai_management.cluster.membership import MEMBERSHIP_FILE, Membership
 from pai_management.cluster.nodes import LIST_NODES, parse_nodes
 from pai_management.cluster.shell import script
@@ -68,6 +68,7 @@ def parse_facts(output: str, machine: str, asked: float, answered: float) -> Fac
         # A container shows its host's product UUID and PCI bus.
         product_uuid="" if is_container else seen["product-uuid"].lower(),
         gpus=find_gpus(seen["nvidia"], "" if is_container else seen["pci"]),
+        has_nvidia_driver=bool(working_cards(seen["nvidia"])),
         is_container=is_container,
         in_user_namespace=seen["uid-map"].split() not in ([], ["0", "0", "4294967295"]),
         cgroup_version=2 if seen["cgroup"] == "cgroup2fs" else 1,

@@ -116,6 +116,7 @@ class KubernetesKeys(Keys):
     bundle_source: Annotated[BundleSource, Choice] = _DEFAULTS.bundle.source
     registry_mirror: Registry | None = Field(None, description="For the `upstream` source.")
     download_mirror: Url | None = Field(None, description="For the `upstream` source.")
+    nvidia_mirror: Url | None = Field(None, description="For NVIDIA's container toolkit.")
     proxy: Annotated[
         ProxyKeys | None, BeforeValidator(_proxy_keys, json_schema_input_type=str | ProxyKeys)
     ] = Field(None, description="Through which the machines pull users' images.")
@@ -135,6 +136,7 @@ class KubernetesKeys(Keys):
                 self.kubernetes_version,
                 self.registry_mirror,
                 self.download_mirror,
+                self.nvidia_mirror,
             ),
         )
 

@@ -62,7 +62,7 @@ _RETIRED = {
     _of_machines("dashboard"): obsolete("The portal replaces Kubernetes Dashboard."),
     _of_machines("docker-data"): obsolete("paictl has its own containerd, and no need of Docker."),
     _of_machines("secret-name ssh-secret-name"): obsolete("SSH keys never enter the cluster."),
-    _of_machines("no-drivers"): obsolete("paictl leaves a machine's drivers as they are."),
+    "default-machine-properties.no-drivers": obsolete("Set `drivers.install: false` instead."),
     _of_machines("pai-storage"): unsupported("paictl runs no storage manager."),
     _of_machines("alert-manager watchdog node-exporter no-nodeexporter no-jobexporter"): obsolete(
         "A service's own service.yaml says where it runs."
@@ -115,6 +115,7 @@ class MachineKeys(MachineLoginKeys):
     k8s_role: Annotated[Literal["master", "worker"], Choice] | None = None
     pai_master: Switch = Field(False, description="Runs the platform's services.")
     pai_worker: Switch = Field(False, description="Takes jobs.")
+    no_drivers: Switch = Field(False, description="Never install a GPU driver here.")
 
 
 class MachineFile(Keys):
@@ -162,6 +163,7 @@ def read_machine_file(
                 is_control_plane=keys.k8s_role == "master",
                 is_platform_master=keys.pai_master,
                 takes_jobs=keys.pai_worker,
+                takes_drivers=not keys.no_drivers,
             )
         )
     return machines

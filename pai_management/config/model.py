@@ -6,13 +6,15 @@ from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Literal
 
-from pai_formats.gpus import Share, agent_resource
+from pai_formats.gpus import AMD_RESOURCE, NVIDIA_RESOURCE, Share, agent_resource
 from pai_formats.problems import Problem
 
 PodNetwork = Literal["vxlan", "host-gw", "flannel", "none"]
 BundleSource = Literal["packages", "upstream"]
+GpuVendor = Literal["nvidia", "amd"]
 SlotType = Literal["auto", "cuda", "rocm", "cpu", "none"]
 
+_GPU_VENDORS: dict[str, GpuVendor] = {NVIDIA_RESOURCE: "nvidia", AMD_RESOURCE: "amd"}
 _SERVICE_RANGE = IPv4Network("10.254.0.0/16")
 _POD_RANGE = IPv4Network("10.244.0.0/16")
 
@@ -66,6 +68,13 @@ class Machine:
     is_control_plane: bool
     is_platform_master: bool
     takes_jobs: bool
+    takes_drivers: bool = True
+
+    @property
+    def gpu_vendor(self) -> GpuVendor | None:
+        """Of the cards that jobs get here. Any other resource is left to the admin's own plugin."""
+        gpus = self.hardware.gpus
+        return _GPU_VENDORS.get(gpus.resource) if gpus and self.takes_jobs else None
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -122,6 +131,7 @@ class BundleSettings:
     """Without a leading v. Unset: the lock file's, or else the source's default."""
     registry_mirror: str | None = None
     download_mirror: str | None = None
+    nvidia_mirror: str | None = None
 
 
 @dataclass(frozen=True)
@@ -215,6 +225,13 @@ class HadoopSettings:
 
 
 @dataclass(frozen=True)
+class DriverSettings:
+    installs: bool = True
+    branch: int | None = None
+    runs_plugin: bool = True
+
+
+@dataclass(frozen=True)
 class ServiceSettings:
     cluster_id: str = "pai"
     data_path: str = "/datastorage"
@@ -222,12 +239,14 @@ class ServiceSettings:
     """By service name, in today's spelling, with defaults. Secrets are not among them."""
     platform: Mapping[str, object] = field(default_factory=dict)
     """What the configuration decides of the platform's settings.json, less secrets and TLS."""
+    pool_names: tuple[str, ...] = ()
     agents: tuple[Agent, ...] = ()
     tls: TlsSettings | None = None
     typed_secrets: TypedSecrets = TypedSecrets()
     storage: StorageSettings = field(default_factory=StorageSettings)
     artifacts: ArtifactSettings = ArtifactSettings()
     registry: RegistrySettings = RegistrySettings()
+    drivers: DriverSettings = DriverSettings()
     hadoop: HadoopSettings = field(default_factory=HadoopSettings)
     cuda_versions: tuple[str, ...] = ()
     """For which there are variants of the job images."""
@@ -254,6 +273,12 @@ class Configuration:
     @property
     def kubeconfig(self) -> Path:
         return self.folder / "kubeconfig"
+
+    @property
+    def gpu_vendors(self) -> frozenset[GpuVendor]:
+        """Those whose device plugin the `drivers` service runs."""
+        vendors = (machine.gpu_vendor for machine in self.machines)
+        return frozenset(filter(None, vendors) if self.services.drivers.runs_plugin else ())
 
     def gpu_shares(self, machine: Machine) -> tuple[Share, ...]:
         """How the machine's cards are divided among its agents."""

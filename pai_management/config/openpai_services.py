@@ -2,6 +2,7 @@
 
 from pai_formats.documents import Node
 from pai_management.config.draft import Draft, obsolete, unsupported
+from pai_management.config.driver_keys import modernise_drivers
 from pai_management.config.findings import Findings
 from pai_management.config.hived import read_hived_section
 
@@ -24,9 +25,6 @@ _RETIRED = {
     ),
     "cluster.docker-verison cluster.docker-version cluster.common.docker-data-root": obsolete(
         "paictl has its own containerd, and leaves Docker alone."
-    ),
-    "cluster.nvidia-drivers-version drivers": obsolete(
-        "paictl leaves a machine's drivers as they are."
     ),
     "cluster.common.cluster-type cluster.common.k8s-rbac cluster.common.job-history": obsolete(
         "Jobs always run on Kubernetes, with RBAC, and their history is always kept."
@@ -56,7 +54,6 @@ _RETIRED = {
     "prometheus grafana node-exporter job-exporter watchdog alert-manager": unsupported(
         "paictl runs no monitoring services."
     ),
-    "device-plugin": unsupported("paictl installs no device plugins."),
     "cleaner": obsolete("kubelet evicts a job that fills a disk."),
     "log-manager fluentd": obsolete("The REST server keeps jobs' logs."),
     "internal-storage postgresql.enable postgresql.user postgresql.passwd postgresql.db"
@@ -79,6 +76,7 @@ def modernise_services(draft: Draft, findings: Findings) -> None:
             draft.move(_AAD_SPELLINGS)
     draft.move(_SPELLINGS)
     read_hived_section(draft, findings)
+    modernise_drivers(draft)
     draft.retire(_RETIRED)
 
 

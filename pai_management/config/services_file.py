@@ -10,6 +10,7 @@ from pai_formats.documents import Document
 from pai_management.config.addresses import AddressOrRange, Host, Url
 from pai_management.config.agent_keys import AgentKeys, agent_settings, read_agents
 from pai_management.config.artifact_keys import ArtifactsKeys, artifact_settings
+from pai_management.config.driver_keys import DriversKeys
 from pai_management.config.findings import Findings
 from pai_management.config.hadoop_keys import HadoopKeys, hadoop_settings, platform_hdfs
 from pai_management.config.image_keys import ImagesKeys, RegistryKeys
@@ -46,6 +47,8 @@ from pai_management.config.values import (
     Word,
     matching,
 )
+
+DET_PORT = 8080
 
 _DEFAULTS = ServiceSettings()
 
@@ -111,6 +114,9 @@ class WebportalKeys(Keys):
 
 class PylonKeys(Keys):
     port: Port | None = Field(None, description="Unset: 80, or 443 with TLS.")
+    det_port: Annotated[Count, Field(le=65535)] | None = Field(
+        None, description="For Determined's `det`. Unset: 8080, unless a service has that. 0: none."
+    )
     pages_port: Port = Field(9287, description="For Hadoop's and Spark's pages.")
 
 
@@ -173,6 +179,7 @@ class ServicesFile(Keys):
     storages: dict[Label, NamedStorageKeys] = Field(default_factory=dict)
     artifacts: ArtifactsKeys = Field(default_factory=ArtifactsKeys)
     end_to_end_test: EndToEndTestKeys = Field(default_factory=EndToEndTestKeys)
+    drivers: DriversKeys = Field(default_factory=DriversKeys)
     job_firewall: JobFirewallKeys = Field(default_factory=JobFirewallKeys)
     hadoop: HadoopKeys = Field(default_factory=HadoopKeys)
     spark: SparkKeys = Field(default_factory=SparkKeys)
@@ -189,6 +196,13 @@ class ServicesFile(Keys):
     @property
     def gateway_port(self) -> int:
         return self.pylon.port or (443 if self.tls else 80)
+
+    @property
+    def det_port(self) -> int:
+        if self.pylon.det_port is not None:
+            return self.pylon.det_port
+        taken = (self.gateway_port, self.rest_server.server_port, self.webportal.server_port)
+        return 0 if DET_PORT in (*taken, self.registry.port) else DET_PORT
 
 
 def service_settings(
@@ -219,10 +233,12 @@ def service_settings(
         data_path=file.cluster.data_path,
         sections={**own_sections, **_sections(file), "spark": spark},
         platform=_platform_settings(file) | sharing | {"hdfs": platform_hdfs(hadoop, machines)},
+        pool_names=tuple(pools),
         agents=agents,
         tls=file.tls.settings(Path(document.source).parent) if file.tls else None,
         registry=file.registry.settings(Path(document.source).parent),
         hadoop=hadoop,
+        drivers=file.drivers.settings(),
         cuda_versions=file.images.cuda_versions,
         storage=storage_settings(
             file.storage, file.storages, file.cluster.data_path, machines, document, findings
@@ -243,7 +259,7 @@ def _sections(file: ServicesFile) -> dict[str, dict[str, object]]:
     return {
         "rest-server": file.rest_server.model_dump(by_alias=True, exclude=secrets),
         "webportal": file.webportal.model_dump(by_alias=True),
-        "pylon": {"port": file.gateway_port, "pages-port": file.pylon.pages_port},
+        "pylon": {"port": file.gateway_port, "det-port": file.det_port, "pages-port": file.pylon.pages_port},
         "postgresql": file.postgresql.model_dump(by_alias=True),
         "end-to-end-test": file.end_to_end_test.model_dump(by_alias=True),
         "hadoop": {"enabled": file.hadoop.enabled},

@@ -32,6 +32,7 @@ class Kind:
 
 CONFIG_MAP = Kind("v1", "ConfigMap")
 EVENT = Kind("v1", "Event")
+NODE = Kind("v1", "Node")
 POD = Kind("v1", "Pod")
 SECRET = Kind("v1", "Secret")
 
@@ -74,9 +75,14 @@ class Api:
     def reload(self, manifest: Manifest) -> Manifest | None:
         return self.get(Kind.of(manifest), manifest["metadata"]["name"], namespace_of(manifest))
 
-    def apply(self, manifest: Manifest) -> Manifest:
-        query = {"fieldManager": "paictl", "force": "true", "fieldValidation": "Strict"}
+    def apply(self, manifest: Manifest, manager: str = "paictl") -> Manifest:
+        """What the manager applied to the object before, and now leaves out, is removed."""
+        query = {"fieldManager": manager, "force": "true", "fieldValidation": "Strict"}
         return self._call("PATCH", self._path_of(manifest), query, manifest)
+
+    def label(self, kind: Kind, name: str, labels: Mapping[str, str | None]) -> None:
+        """Of an object with no namespace, whose other labels stay. None takes one away."""
+        self._call("PATCH", self._path(kind, None, name), body={"metadata": {"labels": labels}})
 
     def delete(self, seen: Manifest) -> None:
         """This very object, and never a newer one of the same name."""
@@ -154,7 +160,8 @@ class Api:
         timeout: urllib3.Timeout,
         body: Manifest | None = None,
     ) -> urllib3.BaseHTTPResponse:
-        media_type = "application/apply-patch+yaml" if method == "PATCH" else "application/json"
+        patch_type = "apply-patch+yaml" if "fieldManager" in query else "merge-patch+json"
+        media_type = f"application/{patch_type if method == 'PATCH' else 'json'}"
         response = self._pool.request(
             method,
             f"{self._server}{path}?{urlencode(query)}",

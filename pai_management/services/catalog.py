@@ -4,7 +4,7 @@ import difflib
 import graphlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +20,7 @@ MAX_FILE_BYTES = 5 * 2**20
 # A name becomes a label's value, part of an object's name, and a folder on the machines.
 VALID_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?")
 
-Placement = Literal["master", "workers", "all"]
+Placement = Literal["master", "workers", "nvidia", "all"]
 
 
 class _Strict(BaseModel):
@@ -70,7 +70,15 @@ class Service:
             return [config.platform_master]
         if self.declared.placement == "workers":
             return [machine for machine in config.machines if machine.takes_jobs]
+        if self.declared.placement == "nvidia":
+            return [machine for machine in config.machines if machine.gpu_vendor == "nvidia"]
         return list(config.machines)
+
+    def fitted_to(self, config: Configuration | None) -> "Service":
+        """A cluster with no NVIDIA cards does not even build the images that are meant for them."""
+        if self.declared.placement != "nvidia" or (config and self.machines(config)):
+            return self
+        return replace(self, declared=self.declared.model_copy(update={"images": ()}))
 
     def data_folder(self, config: Configuration) -> str:
         return f"{config.services.data_path.rstrip('/')}/{self.name}"

@@ -23,7 +23,12 @@ NAMESPACE = "pai"
 SERVICE_LABEL = "pai/service"
 HIDDEN = "(hidden)"
 WORKLOADS = frozenset({"Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"})
-NODE_SELECTORS = {"master": {"pai-master": "true"}, "workers": {"pai-worker": "true"}, "all": {}}
+NODE_SELECTORS = {
+    "master": {"pai-master": "true"},
+    "workers": {"pai-worker": "true"},
+    "nvidia": {},
+    "all": {},
+}
 CONTROL_PLANE_TAINT = {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}
 
 
@@ -52,6 +57,7 @@ def render_service(
         "storage": config.services.storage,
         "artifacts": config.services.artifacts,
         "hadoop": hadoop_variables(config),
+        "gpu_vendors": sorted(config.gpu_vendors),
         "storage_run": machine_paths.STORAGE_RUN,
         "job_runtime": machine_paths.JOB_RUNTIME,
         "images": {name: images[name] for name in service.declared.images},

@@ -44,6 +44,9 @@ def apply_service(api: Api, service: Service, manifests: list[Manifest], record:
     after = [_apply(api, service, manifest) for manifest in sorted(manifests, key=_rank)]
     kept = {item["metadata"]["uid"] for item in after}
     remove(api, [item for item in before if item["metadata"]["uid"] not in kept])
+    # `status` would miss the pods of a kind that the service no longer has.
+    if (kinds := frozenset(map(Kind.of, manifests))) != wanted.kinds:
+        write_record(api, service.name, Record(Switch.ON, kinds))
     workloads = [item for item in after if item["kind"] in WORKLOADS]
     return Applied(workloads, changed=_versions(before) != _versions(after))
 

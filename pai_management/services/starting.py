@@ -4,6 +4,7 @@ import base64
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
@@ -12,14 +13,15 @@ from pai_management.progress import Progress
 from pai_management.remote import for_each
 from pai_management.services.access import Cluster
 from pai_management.services.api import POD, SECRET, Api
-from pai_management.services.catalog import Catalog, Service
+from pai_management.services.catalog import BUILT_IN, Catalog, Service
 from pai_management.services.data import prepare_folder
 from pai_management.services.dev_boxes import dev_boxes
+from pai_management.services.drivers import Drivers
 from pai_management.services.hadoop import NAME_NODE, permit_first_format
 from pai_management.services.images import ImageDelivery
 from pai_management.services.manifests import SERVICE_LABEL, host_ports, render_service
 from pai_management.services.objects import apply_service
-from pai_management.services.ports import check_ports, claim_ports
+from pai_management.services.ports import check_ports, claim_ports, without_held_det_port
 from pai_management.services.records import Record, have_run, read_records, switches_of
 from pai_management.services.registries import Registries
 from pai_management.services.selection import Selection, Switch, in_use, plan_refresh, plan_start
@@ -46,8 +48,10 @@ def start_services(
     plan = planner(catalog, selection, switches_of(records))
     for note in plan.notes:
         progress.note(note)
+    if "pylon" in plan.names:
+        cluster = _with_free_det_port(cluster, progress)
     if plan.names:
-        services = [catalog[name] for name in plan.names]
+        services = [catalog[name].fitted_to(cluster.config) for name in plan.names]
         _Start(cluster, services, records, bundle_file, progress, before_each).run()
     return plan.names
 
@@ -67,6 +71,8 @@ class _Start:
         self._services = services
         self._progress = progress
         self._records = records
+        has_drivers = any(service.folder == BUILT_IN / "drivers" for service in services)
+        self._drivers = Drivers(cluster, bundle_file, progress) if has_drivers else None
         self._images = ImageDelivery(cluster, services, bundle_file, progress)
         secrets = resolve_secrets(cluster.config, stored_secrets(cluster.api), progress)
         certificate = resolve_certificate(cluster.config, progress)
@@ -146,6 +152,8 @@ class _Start:
             return False
         self._before_each(service.name)
         api, record = self._cluster.api, self._records[service.name]
+        if drivers := self._drivers if service.name == "drivers" else None:
+            drivers.prepare()
         restart_stuck_pods(api, service.name)
         applied = apply_service(api, service, self._manifests[service.name], record)
         if record.switch is not Switch.ON:
@@ -158,7 +166,16 @@ class _Start:
             if service.name == "registry":
                 self._registries.tell_machines(self._cluster.fleet, self._progress)
             await_ready(api, service, applied.workloads, self._abandoned)
+        if drivers:
+            drivers.prove(self._images.references(service))
         return True
+
+
+def _with_free_det_port(cluster: Cluster, progress: Progress) -> Cluster:
+    gateways = cluster.api.find(POD, labels=f"{SERVICE_LABEL}=pylon")
+    master = cluster.fleet[cluster.config.platform_master.login]
+    uids = [pod["metadata"]["uid"] for pod in gateways]
+    return replace(cluster, config=without_held_det_port(cluster.config, master, uids, progress))
 
 
 def stored_secrets(api: Api) -> Secrets | None:

@@ -1,4 +1,4 @@
-"""The parts of kubelet's gRPC messages that the plugin uses: deviceplugin/v1beta1, podresources/v1."""
+"""What the plugin uses of kubelet's messages, in deviceplugin/v1beta1 and podresources/v1."""
 
 from dataclasses import dataclass, field
 from typing import Annotated

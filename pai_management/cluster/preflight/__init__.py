@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pai_formats.problems import PaiError, Problem
-from pai_management.cluster.preflight import fleet, history, network, system
+from pai_management.cluster.preflight import fleet, gpus, history, network, system
 from pai_management.cluster.preflight.findings import Caution
 from pai_management.cluster.survey import Survey
 from pai_management.progress import Progress
@@ -17,6 +17,7 @@ _MACHINE_CHECKS = (
     system.check_description,
     system.check_disk,
     system.check_hostname,
+    gpus.check_gpus,
     network.check_address,
     network.check_ranges,
     network.check_ports,

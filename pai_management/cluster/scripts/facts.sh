@@ -17,7 +17,7 @@ section cores; getconf _NPROCESSORS_ONLN
 section memory; grep MemTotal /proc/meminfo
 section disk; df -Pk /var/lib | tail -n 1
 section nvidia; timeout 10 nvidia-smi --query-gpu=name --format=csv,noheader || echo failed
-section pci; grep -h -e PCI_CLASS -e PCI_ID /sys/bus/pci/devices/*/uevent
+section pci; grep -h -e DRIVER -e PCI_CLASS -e PCI_ID /sys/bus/pci/devices/*/uevent
 
 section addresses; ip -o -4 address show
 section links; ip -o link show
