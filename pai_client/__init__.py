@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pai_client import tracking
     from pai_client.client import Client
+    from pai_client.experiment_records import ExperimentStatus, ExperimentSubmission, TrialStatus
+    from pai_client.experiments import Experiments
     from pai_client.files import FileEntry, Files
     from pai_client.logins import connect
     from pai_client.records import JobStatus, JobSummary, Submission, TaskStatus, Usage
@@ -18,6 +20,9 @@ VERSION = "0.1.0"
 __all__ = [
     "Checkpoint",
     "Client",
+    "ExperimentStatus",
+    "ExperimentSubmission",
+    "Experiments",
     "FileEntry",
     "Files",
     "JobStatus",
@@ -29,6 +34,7 @@ __all__ = [
     "Series",
     "Submission",
     "TaskStatus",
+    "TrialStatus",
     "UnavailableError",
     "Usage",
     "connect",
@@ -37,7 +43,7 @@ __all__ = [
 
 _MODULES = [
     f"{__name__}.{name}"
-    for name in ("client", "files", "logins", "records", "results", "transport")
+    for name in ("client", "experiments", "files", "logins", "records", "results", "transport")
 ]
 
 

@@ -4,7 +4,6 @@ import re
 import ssl
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import quote
@@ -12,12 +11,13 @@ from urllib.parse import quote
 from pai_client import following, records
 from pai_client.accounts import Accounts
 from pai_client.addresses import server_url
+from pai_client.experiments import Experiments
 from pai_client.files import Files
 from pai_client.patience import Patience
 from pai_client.records import JobStatus, JobSummary, Submission, TaskStatus, Usage
 from pai_client.results import Results
 from pai_client.spark import SparkCluster
-from pai_client.transport import RefusedError, Transport, problem_from_json
+from pai_client.transport import RefusedError, Transport, located, problem_from_json
 from pai_formats.problems import PaiError, Problem
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class Client:
         self._transport.use_token(token)
         self._user: str | None = None
         self.files = Files(self._transport)
+        self.experiments = Experiments(self._transport)
         self.results = Results(self._transport)
 
     def __enter__(self) -> Self:
@@ -77,9 +78,9 @@ class Client:
         try:
             answer = self._transport.json("POST", "/jobs", content=text.encode(), headers=headers)
         except RefusedError as error:
-            problems = (_located(problem, source) for problem in error.problems)
+            problems = (located(problem, source) for problem in error.problems)
             raise RefusedError(error.code, *problems) from None
-        warnings = (_located(problem_from_json(warning), source) for warning in answer["warnings"])
+        warnings = (located(problem_from_json(warning), source) for warning in answer["warnings"])
         return Submission(f"{answer['username']}~{answer['name']}", tuple(warnings))
 
     def upload_code(self, folder: Path) -> str:
@@ -87,15 +88,7 @@ class Client:
         from pai_client.packing import pack
 
         with pack(folder) as archive:
-            path = f"/code/{archive.sha256}"
-            try:
-                with self._transport.open("HEAD", path):
-                    return archive.sha256
-            except RefusedError:
-                # A refused upload is cut off before its reason can be read, so ask first.
-                self._transport.json("GET", "/users/me")
-            self._transport.json("PUT", path, content=archive.file)
-            return archive.sha256
+            return archive.upload(self._transport)
 
     def jobs(
         self,
@@ -217,11 +210,3 @@ def select_tasks(status: JobStatus, role: str | None, index: int | None) -> list
         known = ", ".join(f"{name} (0 to {highest})" for name, highest in last.items())
         raise PaiError(Problem("The job has no such task.", f"Its roles are {known}.", status.id))
     return tasks
-
-
-def _located(problem: Problem, source: str) -> Problem:
-    """The server knows the line, and only we know the file's name."""
-    if not problem.where:
-        return problem
-    line = re.search(r":\d+$", problem.where)
-    return replace(problem, where=source + (line[0] if line else ""))

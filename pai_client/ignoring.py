@@ -1,6 +1,6 @@
 """Which files of a folder are code: all but what .gitignore and .paiignore leave out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +35,7 @@ def _walk(folder: Path, inherited: list[_Rules]) -> Iterator[Path]:
         is_folder = path.is_dir() and not path.is_symlink()
         if path.name in _NEVER_CODE or _is_ignored(path, is_folder, rules):
             continue
-        if is_folder and not _is_environment(path):
+        if is_folder and not is_environment(path):
             yield path
             yield from _walk(path, rules)
         elif path.is_symlink() or path.is_file():
@@ -48,7 +48,7 @@ def _is_ignored(path: Path, is_folder: bool, rules: list[_Rules]) -> bool:
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _is_environment(folder: Path) -> bool:
+def is_environment(folder: Path) -> bool:
     return (folder / "pyvenv.cfg").is_file() or (folder / "conda-meta").is_dir()
 
 
@@ -67,11 +67,11 @@ def _inherited_rules(folder: Path) -> list[_Rules]:
 
 def _rules_in(folder: Path, *names: str) -> list[_Rules]:
     files = [folder / name for name in names if (folder / name).is_file()]
-    return [_Rules(folder, _read_spec(file)) for file in files]
+    return [_Rules(folder, read_spec(file)) for file in files]
 
 
-def _read_spec(file: Path) -> GitIgnoreSpec:
+def read_spec(file: Path, built_in: Sequence[str] = ()) -> GitIgnoreSpec:
     try:
-        return GitIgnoreSpec.from_lines(read_text(file).splitlines())
+        return GitIgnoreSpec.from_lines([*built_in, *read_text(file).splitlines()])
     except ValueError as error:
         raise PaiError(Problem(f"{error}.", "Correct or remove that line.", str(file))) from None

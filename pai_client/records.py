@@ -100,9 +100,9 @@ def summary_from_json(job: Json) -> JobSummary:
         exit_code=job.get("appExitCode"),
         reason=job["reason"],
         queue_position=job.get("queuePosition"),
-        submitted_at=_time(job.get("submissionTime")),
-        started_at=_time(job.get("launchedTime")),
-        ended_at=_time(job.get("completedTime")),
+        submitted_at=time_from_json(job.get("submissionTime")),
+        started_at=time_from_json(job.get("launchedTime")),
+        ended_at=time_from_json(job.get("completedTime")),
     )
 
 
@@ -119,5 +119,5 @@ def status_from_json(detail: Json) -> JobStatus:
     )
 
 
-def _time(milliseconds: int | None) -> datetime | None:
+def time_from_json(milliseconds: int | None) -> datetime | None:
     return datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None

@@ -4,6 +4,7 @@ import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ UNHURRIED = httpx.Timeout(60, connect=5, read=3600)
 _PASSING = (429, 502, 503, 504)
 _FIXES = {
     "UnauthorizedUserError": "Run `pai login`, or set PAI_TOKEN to an application token.",
+    "NoExperimentError": "`pai experiment list` shows your experiments.",
     "NoJobError": "`pai job list` shows your jobs. Another user's job is named USER~NAME.",
 }
 
@@ -154,6 +156,14 @@ class Transport:
 
 def problem_from_json(problem: dict[str, str]) -> Problem:
     return Problem(problem["cause"], problem["fix"], problem["where"])
+
+
+def located(problem: Problem, source: str) -> Problem:
+    """The server knows the line, and only we know the file's name."""
+    if not problem.where:
+        return problem
+    line = re.search(r":\d+$", problem.where)
+    return replace(problem, where=source + (line[0] if line else ""))
 
 
 def _context(trust: Path | ssl.SSLContext | None) -> ssl.SSLContext:

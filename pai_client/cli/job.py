@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import TypeVar, get_args
 
 import click
 
@@ -15,6 +15,8 @@ from pai_client.client import Client
 from pai_client.records import State, Submission
 from pai_client.transport import RefusedError
 from pai_formats.problems import PaiError, Problem
+
+Name = TypeVar("Name")
 
 _job_file = click.argument("file", type=click.Path(allow_dash=True, path_type=Path))
 _one_job = click.argument("name", metavar="JOB")
@@ -40,7 +42,7 @@ def validate(file: Path, as_json: bool) -> None:
     """
     from pai_formats.jobs import parse_job
 
-    parsed = parse_job(*_read(file))
+    parsed = parse_job(*read_file(file))
     for warning in parsed.warnings:
         print_warning(warning)
     if as_json:
@@ -66,7 +68,7 @@ def submit(file: Path, name: str | None, code: Path | None, follow: bool, as_jso
     """Submit a job file, in either of OpenPAI's formats. `-` reads standard input."""
     if follow and as_json:
         raise click.UsageError("--follow and --json both print to standard output. Choose one.")
-    text, source = _read(file)
+    text, source = read_file(file)
     client = options.open_client()
     if name is None and code is None:
         submission = client.submit(text, source=source)
@@ -165,7 +167,7 @@ def wait(name: str, timeout: float | None, as_json: bool) -> None:
 @options.master
 def stop(names: tuple[str, ...]) -> None:
     """Stop jobs. Their logs are kept."""
-    _for_each(names, options.open_client().stop, "Stopping")
+    for_each(names, options.open_client().stop, "Stopping")
 
 
 @job.command()
@@ -176,14 +178,14 @@ def delete(names: tuple[str, ...], assume_yes: bool) -> None:
     """Erase jobs that have ended, with their logs."""
     client = options.open_client()
     confirm(f"Erase {counted(len(names), 'job')}, with logs?", assume_yes)
-    _for_each(names, client.delete, "Deleted")
+    for_each(names, client.delete, "Deleted")
 
 
 job.add_command(job_entering.execute)
 job.add_command(job_entering.port_forward)
 
 
-def _read(file: Path) -> tuple[str, str]:
+def read_file(file: Path) -> tuple[str, str]:
     """The text, and what to call it."""
     from pai_formats.documents.text import decode_text, read_text, too_large
     from pai_formats.jobs import MAX_FILE_BYTES
@@ -209,8 +211,8 @@ def _submit_amended(
     return replace(submission, warnings=warnings)
 
 
-def _for_each(names: Iterable[str], action: Callable[[str], None], done: str) -> None:
-    """One refusal does not hold up the other jobs."""
+def for_each(names: Iterable[Name], action: Callable[[Name], None], done: str) -> None:
+    """One refusal does not hold up the others."""
     problems: list[Problem] = []
     for name in names:
         try:

@@ -16,6 +16,7 @@ COMMANDS = {
     "ssh": "Let ssh, scp, rsync and VS Code reach your tasks.",
     "job": "Submit, watch, stop and delete jobs.",
     "spark": "Run applications on the Spark cluster.",
+    "experiment": "Search hyperparameters, with Determined's experiment files.",
     "trial": "Show a trial's metrics, and download its checkpoints.",
     "fs": "List, upload, download and remove files in your home and data sets.",
     "image": "Put your own images into the cluster's registry.",

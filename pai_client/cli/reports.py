@@ -43,7 +43,7 @@ def print_jobs(jobs: Sequence[JobSummary], with_users: bool) -> None:
                 job.state,
                 job.task_count,
                 job.gpu_count,
-                _local_time(job.submitted_at),
+                local_time(job.submitted_at),
                 _run_time(job),
                 explanation(job) if job.state in ("WAITING", "FAILED") else "",
             )
@@ -58,7 +58,7 @@ def print_status(status: JobStatus) -> None:
         "State": f"{status.state}  {explanation(status)}".strip(),
         "Virtual cluster": status.virtual_cluster,
         "Pool": status.pool,
-        "Submitted": _local_time(status.submitted_at),
+        "Submitted": local_time(status.submitted_at),
         "Ran for": _run_time(status),
         "Attempts": status.attempt + 1,
     }
@@ -107,7 +107,7 @@ def _jsonable(value: Any) -> object:
     return value.isoformat() if isinstance(value, datetime) else dataclasses.asdict(value)
 
 
-def _local_time(time: datetime | None) -> str:
+def local_time(time: datetime | None) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M}" if time else ""
 
 

@@ -1,6 +1,6 @@
 """An experiment as understood.
 
-An `Experiment` is stored for ever: add fields with defaults, never rename one or change its meaning.
+It is stored for ever: add fields with defaults, never rename one or change its meaning.
 """
 
 import math

@@ -32,7 +32,7 @@ def trial_script(
 
 
 def shell_word(value: str) -> str:
-    """As in Determined, `$NAME` and `${NAME}` stand for a variable if it is set. All else is text."""
+    """`$NAME` and `${NAME}` stand for a variable that is set. The rest is text."""
     word, position = "", 0
     for found in _VARIABLE.finditer(value):
         word += shlex.quote(value[position : found.start()])

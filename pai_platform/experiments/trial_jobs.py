@@ -39,7 +39,7 @@ class JobMaker:
     def checked(
         cls, database: Database, settings: Settings, user: User, experiment: Experiment
     ) -> Self:
-        """Raises an `ApiError` if the user's rights and the cluster, as they are, allow no trial."""
+        """Raises an `ApiError` if the user's rights or the cluster allow no trial now."""
         slots, single_node = experiment.slots_per_trial, experiment.is_single_node
         allotment = allot(database, settings, user, experiment.pool, slots, single_node=single_node)
         mounts = tuple(_mounts(experiment, user, settings))

@@ -17,7 +17,7 @@ def seniority(gang: Gang) -> tuple[int, float, str]:
 
 
 def leads_of(waiting: Iterable[Gang], running: Iterable[Gang], shares: Shares) -> dict[str, float]:
-    """For each waiting trial, oldest first: the weighted share that its experiment has before it."""
+    """The weighted share that each trial's experiment has before it. `waiting` is in order."""
     held: defaultdict[str, float] = defaultdict(float)
     leads = {}
     for gang in chain(running, waiting):

@@ -9,7 +9,7 @@ from pai_formats.experiments.model import Halving, Searcher
 
 @dataclass(frozen=True)
 class Bracket:
-    """Trials that compete with each other. A search that stops none early has one, with no rungs."""
+    """Trials that compete with each other. Other searchers have one bracket, with no rungs."""
 
     trials: int
     concurrent: int

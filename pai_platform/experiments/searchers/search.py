@@ -26,7 +26,7 @@ class Search:
         return 0 if self._searcher.name in ("single", "grid") else max(self.max_trials, 100)
 
     def next_bracket(self, begun: Counter[int], unfinished: Counter[int]) -> int | None:
-        """Where a trial may begin now, given each bracket's counts. The least advanced goes first."""
+        """Where a trial may begin now, given each bracket's counts. The idlest goes first."""
         most, each = self._experiment.max_slots, self._experiment.slots_per_trial
         running = unfinished.total()
         if running >= MAX_CONCURRENT_TRIALS or (most is not None and (running + 1) * each > most):
