@@ -38,14 +38,20 @@ def wait(experiment_id: int, timeout: float | None) -> None:
 
 @click.command()
 @one_experiment
-@click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
 @options.master
+@click.option(
+    "-o",
+    "--output-dir",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A new or empty folder. Default: experiment-ID.",
+)
 @click.option(
     "--top-n", metavar="N", type=click.IntRange(1), help="The best N, each in a folder of its own."
 )
 @click.option("--code", is_flag=True, help="Fetch the file and the code instead.")
 def download(experiment_id: int, folder: Path | None, top_n: int | None, code: bool) -> None:
-    """Fetch the best checkpoint into a new or empty FOLDER: by default, experiment-ID."""
+    """Fetch an experiment's best checkpoint."""
     client, folder = options.open_client(), folder or Path(f"experiment-{experiment_id}")
     if code and top_n:
         raise click.UsageError("--top-n counts checkpoints, and --code fetches none. Choose one.")
