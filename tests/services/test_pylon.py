@@ -49,17 +49,20 @@ def upstream(name, secure=lambda listener: listener):
 
 
 @contextmanager
-def running_gateway(folder, api_port, portal_port, tls=False):
-    port = free_port()
+def running_gateway(folder, api_port, portal_port, tls=False, machines="127.0.9.", **more):
+    """The machines' addresses begin with `machines`, so that nothing leaves loopback."""
+    port, det_port, pages_port = free_port(), free_port(), free_port()
     sections = {
         "rest-server": {"server-port": api_port},
         "webportal": {"server-port": portal_port},
-        "pylon": {"port": port},
+        "pylon": {"det-port": det_port, "pages-port": pages_port, "port": port},
         "tls": tls,
+        **more,
     }
     manifests = rendered(make_configuration(folder, sections), "pylon")
     for name, text in secret_files(manifests, "pylon").items():
-        (folder / name).write_text(text.replace("listen ", "listen 127.0.0.1:"))
+        local = text.replace("listen ", "listen 127.0.0.1:").replace("192.0.2.", machines)
+        (folder / name).write_text(local)
     with (folder / "log").open("a") as log:
         command = ["/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
         nginx = subprocess.Popen(command, stdout=log, stderr=log)
@@ -67,7 +70,9 @@ def running_gateway(folder, api_port, portal_port, tls=False):
         wait_until(lambda: nginx.poll() or (folder / "nginx.pid").exists())
         assert nginx.poll() is None, (folder / "log").read_text()
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=30) as http:
-            yield SimpleNamespace(http=http, port=port, log=(folder / "log").read_text)
+            yield SimpleNamespace(
+                http=http, port=port, det_port=det_port, pages_port=pages_port, log=(folder / "log").read_text
+            )
     finally:
         nginx.terminate()
         nginx.wait()
@@ -91,6 +96,8 @@ def gateway(tmp_path_factory):
         ("/yarns", "portal", "/yarns"),
         ("/rest-server/api/v2/jobs/a~b?x=1%262", "api", "/api/v2/jobs/a~b?x=1%262"),
         ("/rest-server/api/v1/jobs/a%20b%3F", "api", "/api/v1/jobs/a%20b%3F"),
+        ("/rest-server/api/v2/files?path=a", "api", "/api/v2/files?path=a"),
+        ("/rest-server/api/v2/files/status?path=a", "api", "/api/v2/files/status?path=a"),
         ("/rest-server/healthz", "api", "/healthz"),
     ],
 )
@@ -100,7 +107,7 @@ def test_routes(gateway, path, server, forwarded):
     assert seen.get("X-Forwarded-Prefix") == ("/rest-server" if server == "api" else None)
 
 
-@pytest.mark.parametrize("path", ["/grafana/", "/webhdfs/api/v1/", "/yarn", "/kubernetes/api/v1"])
+@pytest.mark.parametrize("path", ["/grafana/", "/prometheus", "/kubernetes/api/v1"])
 def test_openpais_other_routes_say_that_the_service_is_absent(gateway, path):
     response = gateway.http.get(path)
     assert response.status_code == 404
