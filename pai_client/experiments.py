@@ -96,6 +96,10 @@ class Experiments:
     def cancel(self, experiment: int) -> None:
         self._set_state(experiment, "canceled")
 
+    def delete(self, experiment: int) -> None:
+        """Erases one that has ended, with its logs, metrics and checkpoints."""
+        self._transport.json("DELETE", _path(experiment))
+
     def config(self, experiment: int) -> str:
         """Its file, with the secrets hidden."""
         with self._transport.open("GET", f"{_path(experiment)}/config") as response:

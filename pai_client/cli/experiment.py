@@ -11,7 +11,7 @@ from pai_client.cli import experiment_reports, experiment_results, options, repo
 from pai_client.cli.experiment_results import ID, one_experiment
 from pai_client.cli.job import for_each, read_file
 from pai_client.cli.listings import listing_options
-from pai_client.cli.output import print_warning, stderr
+from pai_client.cli.output import confirm, print_warning, stderr
 from pai_client.cli.submitting import without_lines
 from pai_client.experiment_records import ExperimentState
 from pai_formats.problems import PaiError, Problem
@@ -172,6 +172,17 @@ def activate(ids: Sequence[int]) -> None:
 def cancel(ids: Sequence[int]) -> None:
     """End experiments for good. Their results are kept."""
     for_each(ids, options.open_client().experiments.cancel, "Canceling experiment")
+
+
+@experiment.command()
+@_several
+@options.master
+@options.assume_yes
+def delete(ids: Sequence[int], assume_yes: bool) -> None:
+    """Erase experiments that have ended, with their logs, metrics and checkpoints."""
+    client = options.open_client()
+    confirm(f"Erase {reports.counted(len(ids), 'experiment')}, with checkpoints?", assume_yes)
+    for_each(ids, client.experiments.delete, "Deleted experiment")
 
 
 experiment.add_command(experiment_results.logs)

@@ -6,6 +6,7 @@
 from pai_platform.experiments.changes import (
     activate_experiment,
     cancel_experiment,
+    delete_experiment,
     pause_experiment,
 )
 from pai_platform.experiments.creation import check_experiment, create_experiment, parse
@@ -53,6 +54,7 @@ __all__ = [
     "count_experiments",
     "count_trials",
     "create_experiment",
+    "delete_experiment",
     "experiment_config",
     "experiment_summary",
     "list_experiments",

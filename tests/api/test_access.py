@@ -10,10 +10,10 @@ from fastapi.routing import APIRoute, iter_route_contexts
 from sqlalchemy import select
 
 from pai_platform.api.app import create_app
-from pai_platform.jobs.task_tokens import task_token
 from pai_platform.store import Base
 from tests.support.api_server import PASSWORD
 from tests.support.stored_jobs import StoredJob, v2_job
+from tests.support.stored_trials import StoredExperiment
 
 # What is read or changed always belongs to `owner`. A script holds an application token.
 ADMIN = {"admin"}
@@ -21,7 +21,8 @@ OWNER_IN_PERSON = {"owner", "admin"}
 OWNER = {"owner", "owner's script", "admin", "admin's script"}
 PEOPLE = {"stranger", "owner", "admin"}
 LOGGED_IN = OWNER | {"stranger", "stranger's script"}
-EVERYONE = LOGGED_IN | {"anonymous", "owner's task"}
+TASK = {"owner's task"}
+EVERYONE = LOGGED_IN | TASK | {"anonymous"}
 NOBODY = set()
 
 
@@ -47,6 +48,7 @@ def empty_archive():
 
 ARCHIVE = empty_archive()
 SUBMIT = Rule(LOGGED_IN, v2_job("new"))
+EXPERIMENT = "{entrypoint: train, searcher: {name: single, metric: loss}}"
 STOP = Rule(OWNER, {"value": "STOP"})
 NEEDS_A_PATH = Rule(LOGGED_IN, answer="InvalidParametersError")
 OWN_ACCOUNT = {"username": "owner", "password": "another one"}
@@ -139,7 +141,27 @@ RULES = {
     "logs.read_log": read(OWNER),
     "logs.locate_log": read(OWNER),
     "logs.open_link": Rule(NOBODY),
-    "task_routes.get_task": Rule({"owner's task"}),
+    "experiments.create_experiment": Rule(LOGGED_IN, {"config": EXPERIMENT}),
+    "experiments.list_experiments": read(LOGGED_IN),
+    "experiments.read_experiment": read(OWNER),
+    "experiments.read_experiment_config": read(OWNER),
+    "experiments.read_experiment_code": Rule(OWNER, answer="NoCodeError"),
+    "experiments.set_state": Rule(OWNER, {"value": "paused"}),
+    "experiments.delete_experiment": Rule(OWNER, answer="ConflictExperimentError"),
+    "experiments.list_trials": read(OWNER),
+    "experiments.read_trial": read(OWNER),
+    "task_routes.get_task": Rule(TASK),
+    "reporting.start_trial": Rule(TASK),
+    "reporting.take_reports": Rule(TASK, {"reports": [["validation", 2, {"loss": 1}]]}),
+    "reporting.reject_hyperparameters": Rule(TASK),
+    "reporting.store_part": Rule(TASK, ARCHIVE),
+    "reporting.commit_checkpoint": Rule(TASK, {"step": 1, "files": [["empty", 0, []]]}),
+    "reporting.restore_part": Rule(TASK),
+    "results.read_metrics": read(OWNER),
+    "results.list_checkpoints": read(OWNER),
+    "results.list_checkpoints_of_trial": read(OWNER),
+    "results.read_checkpoint": Rule(OWNER),
+    "results.read_part": Rule(OWNER),
 }
 
 
@@ -160,12 +182,14 @@ class World:
         self.clients["owner"].post("/api/v2/jobs", json=v2_job("private-work"))
         self.clients["owner"].put("/api/v2/jobs/private-work/tag", json={"value": "old"})
         StoredJob(api, "owner", "private-work").start().end()
-        self.clients["owner"].post("/api/v2/jobs", json=v2_job("running"))
-        key = self.clients["owner"].get("/api/v2/jobs/running").json()["debugId"]
-        self.clients["owner's task"] = api.with_token(task_token(api.settings, key, 0))
+        experiment = StoredExperiment(api, "owner", name="private-work")
+        [trial] = experiment.trials
+        self.clients["owner's task"] = trial.http
         self.names = {"user": "owner", "username": "owner", "group": "lab", "vc": "course"}
         self.names |= {"token": token, "sha256": sha256, "storage": "none", "role": "worker"}
         self.names |= {"attempt": 0, "index": 0, "retry": 0}
+        self.names |= {"experiment_id": experiment.id, "trial_id": trial.id}
+        self.names |= {"uuid": trial.save(1, ARCHIVE)}
         self.rows = self.dump()
 
     def call(self, role, method, route, rule):

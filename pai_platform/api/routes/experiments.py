@@ -112,6 +112,15 @@ def read_experiment(experiment: ReadableExperiment) -> Experiment:
     return Experiment.model_validate(experiment)
 
 
+@router.delete("/experiments/{experiment_id}", status_code=202)
+def delete_experiment(
+    experiment: ChangeableExperiment, database: DatabaseDep, artifacts: ArtifactsDep
+) -> Done:
+    """Erases an experiment that has ended, with its logs, metrics and checkpoints."""
+    experiments.delete_experiment(database, artifacts, experiment.id)
+    return Done(message=f"Experiment {experiment.id} is deleted.")
+
+
 @router.put("/experiments/{experiment_id}/state", status_code=202)
 def set_state(
     experiment: ChangeableExperiment, body: NewState, caller: AnyToken, database: DatabaseDep
