@@ -8,7 +8,7 @@ listening() { ss -Hlx | grep -q "$1" && [ -S "/var/lib/kubelet/device-plugins/$1
 
 # shellcheck disable=SC1091
 . /etc/os-release
-section system; echo "$ID $ID_LIKE"
+section system; echo "${ID-} ${ID_LIKE-}"
 section kernel; uname -r
 section pci; grep -h -e DRIVER -e PCI_CLASS -e PCI_ID /sys/bus/pci/devices/*/uevent
 section toolkit; PATH="$1:$PATH" nvidia-ctk --version
