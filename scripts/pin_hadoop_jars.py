@@ -11,7 +11,7 @@ JARS = Path(__file__).parent.parent / "pai_management/bundle/hadoop-jars.txt"
 
 WITH_DEPENDENCIES = (
     *("common", "hdfs", "hdfs-client", "distcp", "yarn-client"),
-    *("yarn-server-resourcemanager", "yarn-server-nodemanager"),
+    *("yarn-server-resourcemanager", "yarn-server-nodemanager", "yarn-server-timelineservice"),
     *("mapreduce-client-hs", "mapreduce-client-jobclient"),
 )
 # (name, version, classifier). The two programs keep to MapReduce's stable interface, and not every

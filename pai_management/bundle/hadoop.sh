@@ -87,7 +87,7 @@ class=$(commands | awk -v name="$command" '$1 == name { print "org.apache.hadoop
 
 # YARN hands these on to its containers.
 export HADOOP_HOME HADOOP_CONF_DIR=${HADOOP_CONF_DIR:-$HADOOP_HOME/etc/hadoop}
-export HADOOP_{COMMON,HDFS,MAPRED,YARN}_HOME=$HADOOP_HOME
+export HADOOP_{COMMON,HDFS,MAPRED,YARN}_HOME="$HADOOP_HOME"
 export CLASSPATH=$HADOOP_CONF_DIR:$share/hdfs
 for folder in {common,hdfs,mapreduce,yarn,tools}{/lib,}; do
     [[ ! -d $share/$folder ]] || CLASSPATH+=":$share/$folder/*"
@@ -102,8 +102,8 @@ options=(
     "-Dhadoop.root.logger=${HADOOP_LOGLEVEL:-INFO},console"
     "-Djava.library.path=$HADOOP_HOME/lib/native"
     -Djava.net.preferIPv4Stack=true
-    --add-opens=java.base/{java.io,java.lang,java.lang.reflect,java.net,java.nio}=ALL-UNNAMED
-    --add-opens=java.base/{java.util,java.util.concurrent,java.util.zip,sun.nio.ch}=ALL-UNNAMED
+    --add-opens=java.base/{java.io,java.lang,java.lang.reflect,java.net,java.nio}"=ALL-UNNAMED"
+    --add-opens=java.base/{java.util,java.util.concurrent,java.util.zip,sun.nio.ch}"=ALL-UNNAMED"
 )
 read -r -a more_options <<<"${HADOOP_OPTS-} ${HADOOP_CLIENT_OPTS-}"
 exec "$java" "${options[@]}" "${more_options[@]}" "${class:-$command}" "$@"

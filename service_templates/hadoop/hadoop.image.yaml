@@ -1,5 +1,6 @@
 optional: true
 extends: java
+debian-packages: [socat]
 hadoop: true
 users: {hadoop: 65528}
 environment:

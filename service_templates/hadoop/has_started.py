@@ -11,6 +11,7 @@ from typing import Any
 # OpenPAI's jobs expect to make folders of their own in the root.
 OPEN_FOLDERS = ("/", "/tmp", "/yarn/staging", "/yarn/logs")
 OWN_FOLDERS = ("/user/hadoop", "/Output")
+HEARTBEAT_SECONDS = 3
 
 
 def name_node() -> bool:
@@ -31,11 +32,15 @@ def name_node() -> bool:
 
 
 def data_node() -> bool:
-    """Once the name node has answered its heartbeat."""
-    query = "/jmx?qry=Hadoop:service=DataNode,name=DataNodeInfo"
-    [about] = _ask(os.environ["HOST_IP"], int(os.environ.get("HTTP_PORT", "9864")), query)["beans"]
-    peers = json.loads(about["BPServiceActorInfo"])
-    return any(peer.get("NamenodeHaState") == "active" for peer in peers)
+    """Once the name node hears its heartbeats. It may still list the process before this one."""
+    address, port = os.environ["HOST_IP"], int(os.environ.get("HTTP_PORT", "9864"))
+    socket.create_connection((address, port), timeout=5).close()
+    query = "/jmx?get=Hadoop:service=NameNode,name=NameNodeInfo::LiveNodes"
+    [about] = _ask(os.environ["MASTER_IP"], 9870, query)["beans"]
+    return any(
+        node["infoAddr"] == f"{address}:{port}" and node["lastContact"] <= HEARTBEAT_SECONDS
+        for node in json.loads(about["LiveNodes"]).values()
+    )
 
 
 def node_manager() -> bool:

@@ -4,9 +4,10 @@ import os
 import re
 from pathlib import Path
 
+import httpx
 import pytest
 
-from tests.support.hadoop import hadoop_client
+from tests.support.hadoop import HadoopClient
 from tests.support.lab import run_on
 from tests.support.services import states
 
@@ -17,7 +18,7 @@ WORD_COUNT = Path(__file__).parents[2] / "examples/mapreduce/word-count.sh"
 
 @pytest.fixture(scope="module")
 def hadoop(admin, tmp_path_factory):
-    return hadoop_client(admin.config, tmp_path_factory.mktemp("client"))
+    return HadoopClient(admin.config, tmp_path_factory.mktemp("client"))
 
 
 @pytest.fixture
@@ -45,6 +46,11 @@ def test_a_file_reads_back_after_stop_and_start_with_one_data_node_down(admin, h
         admin.kubectl("taint", "node", "lab-2", "test-")
     assert (tmp_path / "copy").read_bytes() == content
     hadoop.run("hadoop", "fs", "-rm", path)
+
+
+def test_webhdfs_also_answers_on_openpais_port(admin):
+    url = f"http://{admin.config.platform_master.address}:50070/webhdfs/v1/tmp?op=GETFILESTATUS"
+    assert httpx.get(url, trust_env=False, timeout=60).json()["FileStatus"]["type"] == "DIRECTORY"
 
 
 @pytest.mark.long

@@ -51,9 +51,6 @@ class HadoopClient:
         return done
 
 
-hadoop_client = HadoopClient
-
-
 class LocalHdfs(HadoopClient):
     """The services' own settings, start script and probes, without Kubernetes."""
 
