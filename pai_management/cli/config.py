@@ -41,7 +41,7 @@ def check(folder: Path) -> None:
     from pai_management.config import ConfigurationError, load_configuration
     from pai_management.config.certificates import read_certificate
     from pai_management.config.secrets import read_secrets_file, weak_secrets
-    from pai_management.config.summary import HEADINGS, summary_rows
+    from pai_management.config.summary import AGENT_HEADINGS, HEADINGS, agent_rows, summary_rows
 
     try:
         configuration = load_configuration(folder)
@@ -58,7 +58,62 @@ def check(folder: Path) -> None:
         if tls and tls.certificate_file and tls.key_file:
             read_certificate(tls.certificate_file, tls.key_file, progress)
     print_table(HEADINGS, summary_rows(configuration))
+    if any(agent.is_listed for agent in configuration.services.agents):
+        click.echo()
+        print_table(AGENT_HEADINGS, agent_rows(configuration))
     click.echo(f"The configuration of cluster {configuration.services.cluster_id} is valid.")
+
+
+@config.command("import")
+@config_path
+@click.option("--master", type=Path, metavar="FILE", help="Determined's master.yaml.")
+@click.option("--agent", "agents", type=Path, multiple=True, metavar="FILE", help="An agent.yaml.")
+@click.option(
+    "--machine",
+    "machines",
+    multiple=True,
+    metavar="HOST",
+    help="The worker for each --agent, in the same order, or one for them all.",
+)
+@click.option("--dry-run", is_flag=True, help="Show what would be set, and write nothing.")
+def import_files(
+    folder: Path,
+    master: Path | None,
+    agents: tuple[Path, ...],
+    machines: tuple[str, ...],
+    dry_run: bool,
+) -> None:
+    """Put the pools and agents of Determined's files into services-configuration.yaml.
+
+    Names every key that it ignores. The file's comments and other keys stay as they are.
+    """
+    from pai_management.cli.output import print_warning
+    from pai_management.config import load_configuration
+    from pai_management.config.determined_import import read_import
+    from pai_management.config.editing import plan_edit
+    from pai_management.config.splicing import without_defaults
+    from pai_management.config.yaml_text import to_yaml
+
+    if not (master or agents):
+        raise click.UsageError("Give --master, --agent, or both.")
+    if len(machines) == 1 and agents:
+        machines *= len(agents)
+    if len(machines) != len(agents):
+        raise click.UsageError("Give a --machine for each --agent.")
+    configuration = load_configuration(folder)
+    found = read_import(configuration, master, list(zip(agents, machines, strict=True)))
+    edit = plan_edit(configuration, found.changes)
+    for warning in (*found.remarks, *edit.outcome.warnings):
+        print_warning(warning)
+    if edit.text is None:
+        click.echo(f"These files have nothing to add to {edit.file}.")
+        return
+    click.echo(to_yaml(without_defaults(found.changes)))
+    if dry_run:
+        click.echo(f"That would be set in {edit.file}.")
+    else:
+        edit.write()
+        click.echo(f"That is now set in {edit.file}. `paictl service refresh` applies it.")
 
 
 @config.command()

@@ -11,6 +11,7 @@ COMMANDS = {
     "demo": "Try it all on throwaway machines on this host.",
     "cluster": "Put Kubernetes on the machines, look at it, take it off.",
     "service": "Start, stop and inspect the platform's services.",
+    "agent": "Add, drain and take away agents: the machines' parts in the pools.",
     "image": "Build images, and get them to the cluster.",
     "admin": "Get back into the admin's account.",
     "config": "Generate and check a configuration folder.",

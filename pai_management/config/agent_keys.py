@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 
 from pai_formats.documents import Document, Text, nearest
 from pai_formats.gpus import AMD_RESOURCE, agent_resource, parse_visible_gpus
+from pai_formats.problems import PaiError, Problem
 from pai_management.config.findings import Findings
 from pai_management.config.model import Agent, Machine, SlotType
 from pai_management.config.sharing import DEFAULT, check_pool_name, workers_by_name
@@ -52,7 +53,9 @@ def read_agents(
     for name, keys in listed.items():
         if keys.pool:
             check_pool_name(keys.pool, pools, document.where(["agents", name, "pool"]), findings)
-        if node := checks.one_machine(name, keys.machine, nodes_called):
+        with findings.collecting():
+            where = document.where(["agents", name, "machine"])
+            node = _one_worker(keys.machine, nodes_called, where, guess=len(findings.errors) < 10)
             pool = keys.pool or pool_of.get(node, DEFAULT)
             by_machine[node].append(_agent(name, keys, workers[node], pool))
 
@@ -84,6 +87,21 @@ def agent_settings(agents: Sequence[Agent]) -> dict[str, dict[str, object]]:
     }
 
 
+def find_worker(name: str, machines: Sequence[Machine], where: str) -> str:
+    """Its node name."""
+    return _one_worker(name.strip(), workers_by_name(machines), where, guess=True)
+
+
+def _one_worker(name: str, nodes_called: Mapping[str, list[str]], where: str, guess: bool) -> str:
+    nodes = set(nodes_called.get(name.lower(), ()))
+    if len(nodes) == 1:
+        return nodes.pop()
+    near = nearest(name, nodes_called) if guess and not nodes else None
+    cause = f"{'More than one' if nodes else 'No'} machine that takes jobs is called `{name}`."
+    fix = f"Did you mean `{near}`?" if near else "Give one worker's name or address."
+    raise PaiError(Problem(cause, fix, where))
+
+
 def _agent(name: str, keys: AgentKeys, machine: Machine, pool: str) -> Agent:
     cards = tuple(keys.visible_gpus) if keys.visible_gpus else None
     agent = Agent(name, machine.node_name, pool, keys.slot_type, cards, 1, keys.enabled, True)
@@ -95,16 +113,6 @@ def _agent(name: str, keys: AgentKeys, machine: Machine, pool: str) -> Agent:
 class _Checks:
     document: Document
     findings: Findings
-
-    def one_machine(self, agent: str, name: str, nodes_called: Mapping[str, list[str]]) -> str:
-        nodes = set(nodes_called.get(name.lower(), ()))
-        if len(nodes) == 1:
-            return nodes.pop()
-        guess = None if nodes or len(self.findings.errors) >= 10 else nearest(name, nodes_called)
-        cause = f"{'More than one' if nodes else 'No'} machine that takes jobs is called `{name}`."
-        fix = f"Did you mean `{guess}`?" if guess else "Give one worker's name or address."
-        self._refuse(agent, "machine", cause, fix)
-        return ""
 
     def machine_is_divided_well(self, machine: Machine, agents: Sequence[Agent]) -> None:
         name, cores = machine.node_name, machine.hardware.cores

@@ -134,6 +134,8 @@ def check_ports(
         ("pylon", "pages-port"): file.pylon.pages_port,
         ("registry", "port"): file.registry.port,
     }
+    if file.det_port:
+        ports["pylon", "det-port"] = file.det_port
     # Defaults come first, so that a clash is reported at a line that exists.
     for path in sorted(ports, key=lambda path: document.text(path) is not None):
         if ports[path] in owners:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pai_formats.documents import Document, read_yaml
+from pai_formats.documents import Document, parse_yaml, read_yaml
 from pai_formats.problems import PaiError, Problem
 from pai_management.config import checks, file_names
 from pai_management.config.addresses import MAX_MACHINES
@@ -25,9 +25,12 @@ _GENERATE = "`paictl cluster generate-configuration -i quick-start.yaml -o DIR`"
 _MACHINE_LISTS = (file_names.MACHINES, file_names.LAYOUT, file_names.MASTER_TABLE)
 
 
-def load_configuration(folder: Path) -> Configuration:
-    """Uses no network and writes nothing. Its error holds the problems of all the files."""
-    reader = _FolderReader(folder)
+def load_configuration(folder: Path, *, services_text: str | None = None) -> Configuration:
+    """Uses no network and writes nothing. Its error holds the problems of all the files.
+
+    `services_text` is read in place of the services' file.
+    """
+    reader = _FolderReader(folder, services_text)
     findings = reader.findings
     installer, machines = InstallerKeys(), []
     kubernetes, services = KubernetesSettings(), ServiceSettings()
@@ -58,18 +61,20 @@ def find_files(folder: Path) -> dict[str, list[Path]]:
 
 
 class _FolderReader:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, services_text: str | None) -> None:
         if not folder.is_dir():
             cause = (
                 "This is a file, not a folder." if folder.exists() else "There is no such folder."
             )
             raise PaiError(Problem(cause, f"Give the folder that {_GENERATE} wrote.", str(folder)))
         self.findings = Findings()
-        self._folder = folder
+        self._folder, self._services_text = folder, services_text
         self._files = find_files(folder)
 
     def draft(self, name: str) -> Draft:
         """A file that is not there is an empty one."""
+        if name == file_names.SERVICES and self._services_text is not None:
+            return Draft(parse_yaml(self._services_text, str(self._folder / name)), self.findings)
         if name not in self._files:
             return Draft(Document(None, str(self._folder / name)), self.findings)
         file, *others = self._files[name]

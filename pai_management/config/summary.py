@@ -1,12 +1,27 @@
 """The machines as paictl understood them, for the admin to look over."""
 
-from pai_management.config.model import Configuration, Machine
+from pai_management.config.model import Agent, Configuration, Machine
 
 HEADINGS = ("NAME", "ADDRESS", "ROLES", "CORES", "MEMORY", "GPUS")
+AGENT_HEADINGS = ("AGENT", "MACHINE", "POOL", "SLOTS", "STATE")
 
 
 def summary_rows(config: Configuration) -> list[tuple[str, ...]]:
     return [_row(machine) for machine in config.machines]
+
+
+def agent_rows(config: Configuration) -> list[tuple[str, ...]]:
+    with_cards = {machine.node_name for machine in config.machines if machine.hardware.gpus}
+
+    def slots(agent: Agent) -> str:
+        if agent.takes_cards and agent.machine in with_cards:
+            return f"GPU {','.join(agent.visible_gpus)}" if agent.visible_gpus else "all GPUs"
+        return "none" if agent.slot_type == "none" else "CPU"
+
+    return sorted(
+        (agent.id, agent.machine, agent.pool, slots(agent), "up" if agent.is_enabled else "down")
+        for agent in config.services.agents
+    )
 
 
 def _row(machine: Machine) -> tuple[str, ...]:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from pai_formats.problems import PaiError, Problem
-from pai_management.config import Machine
+from pai_management.config import Configuration, Machine
+from pai_management.progress import Progress
 from pai_management.remote import Connection
 
 # Each listening socket, followed on its line by the cgroup of a process that holds it.
@@ -16,6 +18,9 @@ done
 """
 
 
+class HeldPortError(PaiError): ...
+
+
 def claim_ports(claims: Collection[tuple[Machine, int, str]]) -> dict[Machine, dict[int, str]]:
     """Each machine's ports, with the service that wants each."""
     wanted: dict[Machine, dict[int, str]] = {}
@@ -24,6 +29,23 @@ def claim_ports(claims: Collection[tuple[Machine, int, str]]) -> dict[Machine, d
             fix = "Give one of them another port in services-configuration.yaml."
             raise PaiError(Problem(f"{other} and {name} both want port {port}.", fix))
     return wanted
+
+
+def without_held_det_port(
+    config: Configuration, master: Connection, pods: Collection[str], progress: Progress
+) -> Configuration:
+    """Many programs like port 8080, Determined among them, and the platform can do without it."""
+    sections = config.services.sections
+    try:
+        if port := int(str(sections["pylon"]["det-port"])):
+            check_ports(master, {port: "`det`"}, pods)
+    except HeldPortError as error:
+        fix = "Stop that program or set `pylon.det-port`, and run `paictl service refresh`."
+        held = error.problems[0]
+        progress.warn(replace(held, cause=f"{held.cause} All else will work.", fix=fix))
+        sections = {**sections, "pylon": {**sections["pylon"], "det-port": 0}}
+        return replace(config, services=replace(config.services, sections=sections))
+    return config
 
 
 def check_ports(connection: Connection, wanted: Mapping[int, str], pods: Collection[str]) -> None:
@@ -45,4 +67,4 @@ def check_ports(connection: Connection, wanted: Mapping[int, str], pods: Collect
             connection.name,
         )
     if held:
-        raise PaiError(*held.values())
+        raise HeldPortError(*held.values())

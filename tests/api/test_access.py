@@ -12,6 +12,7 @@ from sqlalchemy import select
 from pai_platform.api.app import create_app
 from pai_platform.store import Base
 from tests.support.api_server import PASSWORD
+from tests.support.det import digest_of
 from tests.support.stored_jobs import StoredJob, v2_job
 from tests.support.stored_trials import StoredExperiment
 
@@ -92,6 +93,17 @@ RULES = {
     "added_clusters.put_virtual_cluster": Rule(ADMIN, {"vcCapacity": 10}),
     "added_clusters.set_status": Rule(ADMIN, {"vcStatus": "stopped"}),
     "added_clusters.remove_virtual_cluster": Rule(ADMIN),
+    "agents.list_agents": read(LOGGED_IN),
+    "agents.list_pools": read(LOGGED_IN),
+    "det.describe_master": Rule(EVERYONE),
+    "det.log_in": Rule(EVERYONE, {"username": "owner", "password": digest_of(PASSWORD)}),
+    "det.log_out": Rule(LOGGED_IN),
+    "det.describe_caller": Rule(LOGGED_IN),
+    "det.create_experiment": Rule(LOGGED_IN, {}, answer="InvalidParametersError"),
+    "det.list_experiments": read(LOGGED_IN),
+    "det.list_agents": read(LOGGED_IN),
+    "det.list_tasks": read(LOGGED_IN),
+    "det.refuse_the_rest": Rule(EVERYONE, answer="NotSupportedError"),
     "cluster.list_sku_types": Rule(LOGGED_IN),
     "cluster.list_sku_types_of_virtual_cluster": Rule(LOGGED_IN),
     "spark.spark_status": Rule(LOGGED_IN, answer="NoServiceError"),
@@ -194,6 +206,7 @@ class World:
 
     def call(self, role, method, route, rule):
         job = "private-work" if "{username}" in route else "owner~private-work"
+        route = route.replace("{rest:path}", "anything")
         path = route.format(**self.names, job="new" if rule is SUBMIT else job)
         body = {"content" if isinstance(rule.body, bytes) else "json": rule.body}
         return self.clients[role].request(method, path, **body)

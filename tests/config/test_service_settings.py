@@ -175,6 +175,7 @@ def test_a_section_is_free_only_for_a_service_of_the_admins_own(tmp_path):
         ("rest-server: {server-port: 9286}", "webportal uses it"),
         ("pylon: {port: 6443}", "API server uses it"),
         ("pylon: {port: 22}", "SSH uses it"),
+        ("pylon: {det-port: 9186}", "rest-server uses it"),
         ("pylon: 80", "`key: value` lines"),
         ("rest-server: {jwt-expire-time: 500ms}", "not a length of time"),
         ("rest-server: {jwt-expire-time: 7}", "only 7 s"),

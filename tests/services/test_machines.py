@@ -8,7 +8,10 @@ import pytest
 from pai_formats.problems import PaiError
 from pai_management.remote import connect_all
 from pai_management.services.data import erase_folder, measure_folder, prepare_folder
-from pai_management.services.ports import check_ports, claim_ports
+from pai_management.services.manifests import host_ports
+from pai_management.services.ports import check_ports, claim_ports, without_held_det_port
+from tests.support.config_files import HeardProgress
+from tests.support.services import make_configuration, rendered
 from tests.support.sshd import free_port, running_sshd
 
 
@@ -54,6 +57,18 @@ def test_a_holder_that_cannot_be_seen_is_still_reported(connection):
         with pytest.raises(PaiError, match=f"port {port}, which another program"):
             check_ports(connection, {port: "pylon"}, [])
     check_ports(connection, {port: "pylon"}, [])
+
+
+def test_the_gateway_does_without_a_held_port_of_det(connection, tmp_path):
+    progress = HeardProgress()
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        port = held.getsockname()[1]
+        config = make_configuration(tmp_path, {"pylon": {"det-port": port}})
+        without = without_held_det_port(config, connection, [], progress)
+    assert port in host_ports(rendered(config, "pylon"))
+    assert list(host_ports(rendered(without, "pylon"))) == [80]
+    assert f"`det` needs port {port}" in progress.warnings[0].cause
+    assert without_held_det_port(config, connection, [], progress) is config
 
 
 def test_two_services_cannot_share_a_port():

@@ -71,7 +71,11 @@ def running_gateway(folder, api_port, portal_port, tls=False, machines="127.0.9.
         assert nginx.poll() is None, (folder / "log").read_text()
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=30) as http:
             yield SimpleNamespace(
-                http=http, port=port, det_port=det_port, pages_port=pages_port, log=(folder / "log").read_text
+                http=http,
+                port=port,
+                det_port=det_port,
+                pages_port=pages_port,
+                log=(folder / "log").read_text,
             )
     finally:
         nginx.terminate()
