@@ -10,12 +10,10 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from pai_management.config.model import BundleSettings
-
 _APT_FOLDER = Path("/etc/apt")
 _DEBIAN_ARCHIVE = "https://deb.debian.org"
 _CONDA_CHANNELS = "https://conda.anaconda.org"
-_NVIDIA_REPOSITORY = "nvidia.github.io/libnvidia-container"
+_NVIDIA_REPOSITORY = "https://nvidia.github.io/libnvidia-container"
 _DEBIAN_SUITES = "bullseye|bookworm|trixie|forky|duke|sid|oldstable|stable|testing|unstable"
 
 
@@ -75,11 +73,8 @@ def conda_forge_mirror() -> Mirror:
     )
 
 
-def nvidia_mirror(settings: BundleSettings) -> Mirror:
-    releases = (
-        f"{settings.download_mirror.rstrip('/')}/" if settings.download_mirror else "https://"
-    )
-    url = settings.nvidia_mirror or releases + _NVIDIA_REPOSITORY
+def nvidia_mirror(configured: str | None) -> Mirror:
+    url = configured or _NVIDIA_REPOSITORY
     return Mirror(url.rstrip("/"), "nvidia-mirror in kubernetes-configuration.yaml")
 
 

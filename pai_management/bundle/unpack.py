@@ -80,20 +80,22 @@ def _open_tar_stream(file_name: str, path: Path) -> Iterator[IO[bytes]]:
             file_name = next(name for name in archive.namelist() if name.startswith("pkg-"))
             inner = archive.open(file_name)
         elif file_name.endswith(".deb"):
-            file_name, inner = _seek_deb_data(file), file
+            file_name, inner = _deb_data(file)
         else:
             inner = file
         with _DECOMPRESSORS[file_name.rpartition(".")[2]](inner) as stream:
             yield stream
 
 
-def _seek_deb_data(file: IO[bytes]) -> str:
-    """A .deb is an `ar` archive whose last member holds the files. Returns that member's name."""
+def _deb_data(file: IO[bytes]) -> tuple[str, IO[bytes]]:
+    """A .deb is an `ar` archive whose last member holds the files. Gives its name and bytes."""
     file.seek(len(b"!<arch>\n"))
     while not (header := file.read(60)).startswith(b"data.tar"):
         size = int(header[48:58])
         file.seek(size + size % 2, io.SEEK_CUR)
-    return header[:16].decode().rstrip(" /")
+    name = header[:16].decode().rstrip(" /")
+    # gzip alone takes the byte that pads an odd size for the start of another archive.
+    return name, io.BytesIO(file.read(int(header[48:58]))) if name.endswith(".gz") else file
 
 
 def _relative(name: str) -> str:

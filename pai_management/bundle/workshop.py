@@ -73,7 +73,7 @@ class Workshop:
         if origin == "maven":
             return self.server(maven_mirror())
         if origin == "nvidia":
-            return self.server(nvidia_mirror(self.settings))
+            return self.server(nvidia_mirror(self.settings.nvidia_mirror))
         return self.server(debian_mirror(security=origin == "debian-security"))
 
     def release_server(self, path: str) -> tuple[Server, str]:

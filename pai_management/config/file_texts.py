@@ -95,6 +95,7 @@ def kubernetes_text(keys: QuickStartKeys) -> str:
             "kubernetes-version": keys.kubernetes_version,
             "registry-mirror": keys.registry_mirror,
             "download-mirror": keys.download_mirror,
+            "nvidia-mirror": keys.nvidia_mirror,
         },
         "Where the master keeps Kubernetes' state.": {
             "etcd-data-path": keys.etcd_data_path if "etcd_data_path" in chosen else None

@@ -36,7 +36,8 @@ def write_configuration(
         raise PaiError(Problem("This is a file, not a folder.", "Name a folder.", str(folder)))
     stored = read_secrets_file(folder)
     with_hadoop, hadoop_note = choose_hadoop(machines, hadoop)
-    kubernetes_mode = 0o600 if keys.proxy or keys.download_mirror else 0o644  # URLs hold logins.
+    has_urls = keys.proxy or keys.download_mirror or keys.nvidia_mirror
+    kubernetes_mode = 0o600 if has_urls else 0o644  # URLs hold logins.
     texts = {
         file_names.MACHINES: (file_texts.machines_text(machines), 0o600),
         file_names.KUBERNETES: (file_texts.kubernetes_text(keys), kubernetes_mode),

@@ -7,7 +7,14 @@ from pai_management.services.selection import Switch, plan_refresh, plan_start, 
 CATALOG = in_use(load_catalog(), None, Selection())
 ALL_ON = dict.fromkeys(CATALOG, Switch.ON)
 EVERYTHING = select(CATALOG)
-WITHOUT_DATABASE = {"cluster-configuration", "job-firewall", "pylon", "registry", "storage"}
+WITHOUT_DATABASE = {
+    "cluster-configuration",
+    "drivers",
+    "job-firewall",
+    "pylon",
+    "registry",
+    "storage",
+}
 
 
 def named(*names):
@@ -83,7 +90,15 @@ def test_a_skipped_prerequisite_will_do_only_if_it_runs():
 
 def test_a_stop_spares_what_a_skipped_service_needs():
     plan = plan_stop(CATALOG, select(CATALOG, skipped=["rest-server"]), ALL_ON)
-    stopped = {"webportal", "end-to-end-test", "pylon", "job-firewall", "registry", "storage"}
+    stopped = {
+        "drivers",
+        "webportal",
+        "end-to-end-test",
+        "pylon",
+        "job-firewall",
+        "registry",
+        "storage",
+    }
     assert plan.chosen == set(plan.switches) == stopped
 
 
