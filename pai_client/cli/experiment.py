@@ -84,8 +84,8 @@ def create(
     as_json: bool,
 ) -> None:
     """Run an experiment file. FOLDER is uploaded, but for what its .detignore lists."""
-    if follow + test + as_json > 1 or (follow and paused):
-        raise click.UsageError("Choose one of --follow, --test and --json. --paused runs nothing.")
+    if follow + test + as_json > 1:
+        raise click.UsageError("Choose one of --follow, --test and --json.")
     text, source = read_file(file)
     if settings:
         text, source = _amended(text, source, settings), f"{source} with --config"

@@ -1,12 +1,12 @@
 """The thread of the REST server that keeps experiments going.
 
-It remembers nothing. Each step is one transaction under its experiment's lock, so the server may
+Each step of a search is one transaction under its experiment's lock, so the server may
 be killed at any moment, and two may run side by side during an upgrade.
 """
 
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from threading import Thread
 
@@ -31,18 +31,24 @@ class Engine:
     database: Database
     settings: Settings
     before_judging: BeforeJudging = lambda session, trial_id: None
+    _stuck: set[int] = field(default_factory=set, init=False)
 
     def start(self) -> None:
         Thread(target=self._keep_going, name="experiments", daemon=True).start()
 
     def run_pass(self, *, sweep: bool = False) -> None:
         """A sweep also looks at those with no news: what held them up may have gone."""
+        if sweep:
+            self._stuck.clear()
         for experiment_id in self._unfinished(with_news=not sweep):
+            if experiment_id in self._stuck:
+                continue
             try:
                 self._step(experiment_id)
             except UNREACHABLE:
                 raise
             except Exception:
+                self._stuck.add(experiment_id)
                 logger.exception("Experiment %d is stuck. The others go on.", experiment_id)
 
     def _step(self, experiment_id: int) -> None:

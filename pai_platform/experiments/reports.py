@@ -98,7 +98,7 @@ def _take_in(
         if trial.score is None:
             trial.notice = _lacks(f"the searcher's metric `{searcher.metric}`", metrics)
         return
-    value = metrics[searcher.metric]
+    value = float(metrics[searcher.metric])
     score = searcher.score(value)
     trial.step, trial.latest_value, trial.notice = step, value, ""
     if trial.score is None or score < trial.score:

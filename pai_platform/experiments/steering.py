@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from pai_platform.accounts import User
 from pai_platform.accounts.rows import require_enabled
 from pai_platform.accounts.virtual_clusters import with_added
-from pai_platform.errors import ApiError
+from pai_platform.errors import ApiError, QuotaExceededError
 from pai_platform.experiments.rows import enforce_stop, read_experiment, tell_to_stop
 from pai_platform.experiments.searchers import Result, Search
 from pai_platform.experiments.states import ExperimentState, TrialState
@@ -29,6 +29,8 @@ BeforeJudging = Callable[[Session, int], object]
 STARTS_PER_STEP = 20
 """The experiment's reports wait while a step holds its lock."""
 LONGEST_HISTORY = 2000
+MAX_UNFINISHED_JOBS = 5000
+"""For each user. Trials count against no rate limit, and the scheduler weighs every queued job."""
 
 
 class Step:
@@ -181,6 +183,10 @@ class Step:
         """Rights are checked anew for each trial, as they are for each job."""
         assert self._owner is not None
         require_enabled(self._owner)
+        own = select(func.count(JobRow.id)).where(JobRow.username == self._owner.name)
+        unfinished = self._session.execute(own.where(JobRow.completed_at.is_(None))).scalar_one()
+        if unfinished >= MAX_UNFINISHED_JOBS:
+            raise QuotaExceededError(f"Its owner has {unfinished:,} jobs that have not ended.")
         settings = with_added(self._session, self._settings)
         user = User.of(self._owner, settings)
         return JobMaker.checked(self._database, settings, user, self._experiment)
