@@ -68,13 +68,17 @@ def states(admin):
 
 @contextmanager
 def also_running(admin, name):
-    """An optional service or group. If it was not running before, it is stopped afterwards."""
-    before = {service: state for service, state in states(admin).items() if name in service}
-    if set(before.values()) == {"ready"}:
+    """An optional service or group. What was not started before is stopped afterwards."""
+
+    def stopped():
+        known = {service: state for service, state in states(admin).items() if name in service}
+        return [service for service in known if known[service] == "stopped"] if known else [name]
+
+    if not (started := stopped()):
         yield
         return
     try:
         admin.paictl("service", "start", "-n", name)
         yield
     finally:
-        admin.paictl("service", "stop", "-n", name)
+        admin.paictl("service", "stop", "-n", *started)
