@@ -8,12 +8,21 @@ from pydantic import BeforeValidator, Field
 
 from pai_formats.documents import Text
 from pai_formats.experiments.model import MAX_TRIALS, Mode
-from pai_formats.jobs.fields import ANY_CASE, Image, Label, Section, Trimmed, Whole, matching
+from pai_formats.jobs.fields import (
+    ANY_CASE,
+    Image,
+    Label,
+    Section,
+    Trimmed,
+    Whole,
+    matching,
+    not_boolean,
+)
 
 MAX_RUNGS = 32
 
 Count = Annotated[Whole, Field(ge=0)]
-Length = Annotated[int, Field(ge=1, lt=2**53, strict=True)]
+Length = Annotated[int, Field(ge=1, lt=2**53), BeforeValidator(not_boolean)]
 Rungs = Annotated[Whole, Field(ge=1, le=MAX_RUNGS)]
 MetricName = Annotated[Text, matching(r"[^\x00-\x1f]+", "Give a metric's name, on one line.")]
 Variables = Annotated[list[Text], Field(max_length=1000)]

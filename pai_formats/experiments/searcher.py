@@ -59,7 +59,7 @@ def searcher_of(
         max_concurrent_trials=usual if concurrent is None else concurrent,
         length=keys.max_time or length,
         time_metric=keys.time_metric or unit,
-        step_is_time=keys.time_metric in (None, *_NAMES_OF_STEPS),
+        step_is_time=(keys.time_metric or "step").lower() in _NAMES_OF_STEPS,
         halving=halving,
         startup_trials=keys.startup_trials if keys.name == "tpe" else None,
         source_trial_id=keys.source_trial_id,

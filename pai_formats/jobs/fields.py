@@ -54,7 +54,7 @@ def matching(pattern: str, rule: str, longest: int = MAX_NAME_LENGTH) -> AfterVa
     return AfterValidator(check)
 
 
-def _not_boolean(value: object) -> object:
+def not_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("this should be a whole number.", "Write a number, not true or false.")
     return value
@@ -66,7 +66,7 @@ def _lower(value: object) -> object:
 
 ANY_CASE = BeforeValidator(_lower)
 
-Whole = Annotated[int, Field(lt=2**31), BeforeValidator(_not_boolean)]
+Whole = Annotated[int, Field(lt=2**31), BeforeValidator(not_boolean)]
 Trimmed = Annotated[Text, AfterValidator(str.strip)]
 Label = Annotated[Text, matching(r"[^\x00-\x1f]*", "Write it on one line.")]
 ShellName = Annotated[

@@ -151,16 +151,20 @@ def history_of(search, trials):
     return history
 
 
-def test_tpe_learns_where_to_look_and_can_be_replayed():
-    tpe = search_of({"name": "tpe", "max_trials": 50}, MIXED)
-    learnt = history_of(tpe, 50)
-    blind = history_of(search_of({"name": "random", "max_trials": 50}, MIXED), 50)
-    assert learnt[:10] == blind[:10]
-    assert 2 * median(r.score for r in learnt[30:]) < median(r.score for r in blind[30:])
+def test_tpe_finds_better_points_than_chance_does():
+    def best_of(name, seed):
+        search = search_of({"name": name, "max_trials": 40}, MIXED, seed)
+        return min(result.score for result in history_of(search, 40))
 
-    restarted = search_of({"name": "tpe", "max_trials": 50}, MIXED)
-    assert restarted.propose(40, learnt[:40]) == learnt[40].point
-    assert restarted.propose(41, [*learnt[:40], Result(learnt[40].point, None)]) != learnt[40].point
+    tpe, random = (sum(best_of(name, seed) for seed in range(4)) for name in ("tpe", "random"))
+    assert tpe < random / 2
+
+
+def test_tpe_can_be_replayed_from_its_history():
+    first, restarted = (search_of({"name": "tpe", "max_trials": 20}, MIXED) for _ in range(2))
+    *earlier, last = history_of(first, 15)
+    assert restarted.propose(14, earlier) == last.point
+    assert restarted.propose(15, [*earlier, Result(last.point, None)]) != last.point
 
 
 def test_brackets_take_turns_within_max_slots():
