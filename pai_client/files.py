@@ -40,6 +40,10 @@ class Files:
         with self._transport.open("GET", "/files/content", params=query) as response:
             yield from response.iter_bytes()
 
+    def write(self, path: str, content: bytes) -> None:
+        """A file of up to 8 MiB, in one request."""
+        self._transport.json("PUT", "/files/content", params={"path": path}, content=content)
+
     def put(self, local: Path, path: str, *, progress: Progress | None = None) -> None:
         """Makes `path` a copy of a file or a folder. A second call sends what is lacking."""
         from pai_client.uploading import Upload

@@ -1,10 +1,12 @@
-"""The end-to-end test: a small job, sent through the REST server as any user's is."""
+"""The end-to-end test: a small job and a file in HDFS, through the REST server as any user's."""
 
 import hashlib
 import json
 import logging
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -47,7 +49,10 @@ def run_once(settings: Settings, job_seconds: float = JOB_SECONDS) -> Result:
     interval = settings.self_test_interval_seconds
     started = time.monotonic()
     try:
-        status = _run_job(settings, job_seconds)
+        with _logged_in(settings) as client:
+            status = _run_job(client, settings, job_seconds)
+            seconds = time.monotonic() - started
+            of_hdfs = _try_hdfs(client)
     except PaiError as error:
         pause = (
             SECONDS_AFTER_OUTAGE if isinstance(error, UnavailableError) else SECONDS_AFTER_FAILURE
@@ -55,24 +60,44 @@ def run_once(settings: Settings, job_seconds: float = JOB_SECONDS) -> Result:
         return Result(
             False, f"Failed {_now()}: {' '.join(str(error).split())}", min(pause, interval)
         )
-    seconds = time.monotonic() - started
     text = f"Passed {_now()}: a job ran on {status.tasks[0].machine} in {seconds:.0f} s."
-    return Result(True, text, interval)
+    return Result(True, text + of_hdfs, interval)
 
 
-def _run_job(settings: Settings, job_seconds: float) -> JobStatus:
-    nonce = secrets.token_hex(16)
+@contextmanager
+def _logged_in(settings: Settings) -> Iterator[Client]:
     trust = settings.tls.client_context() if settings.tls else None
     with Client(settings.api_url, trust=trust) as client:
         client.login(SELF_TEST_USER, settings.self_test_password.get_secret_value())
         try:
-            _clear_old_jobs(client)
-            job = client.submit(_job_file(nonce, settings.default_job_image)).id
-            status = client.wait(job, timeout=job_seconds)
-            _check(status, client.logs(job), nonce)
+            yield client
         finally:
             client.logout()
+
+
+def _run_job(client: Client, settings: Settings, job_seconds: float) -> JobStatus:
+    nonce = secrets.token_hex(16)
+    _clear_old_jobs(client)
+    job = client.submit(_job_file(nonce, settings.default_job_image)).id
+    status = client.wait(job, timeout=job_seconds)
+    _check(status, client.logs(job), nonce)
     return status
+
+
+def _try_hdfs(client: Client) -> str:
+    """A stopped HDFS is no failure: it is optional, and `service status` shows its state."""
+    content, address = secrets.token_bytes(2**16), "hdfs://~/self-test"
+    try:
+        client.files.write(address, content)
+    except UnavailableError as error:
+        if "HDFS is not running" in str(error):
+            return ""
+        raise
+    found = b"".join(client.files.read(address))
+    client.files.remove(address)
+    if found != content:
+        raise PaiError(Problem("HDFS gave back other bytes than it was given.", "", address))
+    return " HDFS kept a file."
 
 
 def _clear_old_jobs(client: Client) -> None:

@@ -29,7 +29,7 @@ class HdfsFiles:
 
     def entries(self, address: str) -> list[Entry]:
         with self._account.at(address) as path:
-            found = self._account.listing(path)
+            found = sorted(self._account.listing(path), key=lambda status: status["pathSuffix"])
             return [self._entry(path / status["pathSuffix"], status) for status in found]
 
     def open(self, address: str, offset: int = 0) -> Exchange | io.BytesIO:
