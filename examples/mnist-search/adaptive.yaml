@@ -14,6 +14,8 @@ searcher:
   max_trials: 32
   time_metric: epochs
   max_time: 16
+  mode: aggressive
+  divisor: 3
   max_concurrent_trials: 4
 checkpoint_storage:
   save_experiment_best: 3

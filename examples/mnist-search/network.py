@@ -2,16 +2,20 @@
 
 import numpy as np
 
+PIXELS = 14 * 14
 BATCH_SIZE = 100
 
 
 def load_digits(path):
     """The training digits and the held-out ones, each as (pixels, labels)."""
     digits = np.load(path)
-    return [
-        (digits[f"x_{part}"].reshape(-1, 784) / np.float32(255), digits[f"y_{part}"])
-        for part in ("train", "test")
-    ]
+    return [(halved(digits[f"x_{part}"]), digits[f"y_{part}"]) for part in ("train", "test")]
+
+
+def halved(images):
+    """To 14 by 14 pixels, from 0 to 1: a quarter of the work, and as easy to read."""
+    blocks = images.reshape(-1, 14, 2, 14, 2)
+    return blocks.mean(axis=(2, 4), dtype=np.float32).reshape(-1, PIXELS) / 255
 
 
 def scores(weights, pixels):
@@ -26,7 +30,7 @@ class Network:
         self.seed = seed
         random = np.random.default_rng(seed)
         weights = {
-            "w1": random.standard_normal((784, hidden), np.float32) * (2 / 784) ** 0.5,
+            "w1": random.standard_normal((PIXELS, hidden), np.float32) * (2 / PIXELS) ** 0.5,
             "b1": np.zeros(hidden, np.float32),
             "w2": random.standard_normal((hidden, 10), np.float32) * (2 / hidden) ** 0.5,
             "b2": np.zeros(10, np.float32),

@@ -13,6 +13,7 @@ import pai_formats
 from pai_client.tracking.ranks import PORT_LABEL
 from pai_formats.jobs import Job, JobSecrets
 from pai_formats.jobs.model import Port
+from pai_formats.sizes import readable
 from pai_platform.errors import PayloadTooLargeError
 from pai_platform.settings import Settings
 
@@ -22,14 +23,18 @@ MAX_DESCRIPTION_BYTES = 2**19
 _DESCRIPTION, _SDK, _CERTIFICATE = "trial.json", "pai_client.zip", "master.pem"
 
 
+def require_room(*contents: object) -> None:
+    """Takes all that the descriptions of an experiment's trials will be drawn from."""
+    if len(json.dumps(contents)) > MAX_DESCRIPTION_BYTES:
+        raise PayloadTooLargeError(
+            f"`hyperparameters` and `data` are larger than {readable(MAX_DESCRIPTION_BYTES)}. "
+            "Put the large values in a file beside the code."
+        )
+
+
 def equip(job: Job, description: Mapping[str, object]) -> Job:
     """Makes a job a trial's. The description's strings may hold the marks of its secrets."""
     text = json.dumps(description, ensure_ascii=False, allow_nan=False)
-    if len(text.encode()) > MAX_DESCRIPTION_BYTES:
-        raise PayloadTooLargeError(
-            f"A trial's hyperparameters and `data` are larger than {MAX_DESCRIPTION_BYTES:,} "
-            "bytes. Put the large values in a file beside the code."
-        )
     port = Port(label=PORT_LABEL)
     roles = tuple(role.model_copy(update={"ports": (*role.ports, port)}) for role in job.roles)
     return job.model_copy(update={"trial": text, "roles": roles})

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from pai_client import Client
 from pai_formats.problems import PaiError
 from pai_platform import jobs
 from pai_platform.errors import UnavailableError
@@ -14,11 +15,12 @@ from pai_platform.jobs.code import code_key, discard_unused_code, read_code
 from pai_platform.settings import Settings
 from pai_platform.store import utc_now
 from tests.support.admin import eventually
-from tests.support.api_server import plain_settings, serving
+from tests.support.api_server import ADMIN_PASSWORD, plain_settings, serving
 from tests.support.postgres import free_port
 from tests.support.seaweed import running_engine
 from tests.support.services import make_configuration, rendered, secret_files
 from tests.support.stored_jobs import StoredJob, v2_job
+from tests.support.stored_trials import StoredExperiment
 
 OUTSIDE = {
     "store": "s3",
@@ -85,6 +87,27 @@ def test_logs_and_code_move_to_the_bucket_and_read_the_same(built_in, database_u
         with api.database.transaction() as session:
             discard_unused_code(session, store, utc_now() + timedelta(days=8))
         assert not list(store.under("code"))
+
+
+def test_checkpoints_move_to_the_bucket_and_leave_it_again(built_in, database_url, tmp_path):
+    with serving(plain_settings(database_url, tmp_path, artifact_bucket=built_in)) as api:
+        experiment = StoredExperiment(api, "admin")
+        store, [trial] = experiment.artifacts, experiment.trials
+        eventually(lambda: is_up(store))
+        trial.save(1, b"older")
+        path, files = trial.begin_checkpoint(b"newer")
+        archive(api.database, store)
+        assert not list(store.local.under("checkpoints"))
+        trial.http.put(path, json={"step": 2, "files": files}).raise_for_status()
+
+        assert len(list(store.under("checkpoints"))) == 2
+        experiment.tidy_up()
+        assert len(list(store.under("checkpoints"))) == 1
+        with Client(api.url) as client:
+            client.login("admin", ADMIN_PASSWORD)
+            [latest] = client.results.checkpoints(trial=trial.id)
+            client.results.download(latest.uuid, tmp_path / "latest")
+        assert (tmp_path / "latest/model").read_bytes() == b"newer"
 
 
 def test_an_outside_bucket_that_fails_says_why_and_loses_nothing(built_in, tmp_path):

@@ -24,11 +24,11 @@ class Researcher:
     """A new user, whose requests ride out the platform's outages."""
 
     def __init__(self, admin, as_admin):
-        self.name, password = f"user-{secrets.token_hex(3)}", secrets.token_hex(8)
+        self.name, self.password = f"user-{secrets.token_hex(3)}", secrets.token_hex(8)
         as_admin.post(
-            "users", json={"username": self.name, "password": password}
+            "users", json={"username": self.name, "password": self.password}
         ).raise_for_status()
-        self.client, self.api = _logged_in(admin, self.name, password)
+        self.client, self.api = _logged_in(admin, self.name, self.password)
 
     def submit(self, name, roles, **more):
         self.client.submit(job_text(roles, name=name, **more))

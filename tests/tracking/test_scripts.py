@@ -12,6 +12,7 @@ from pai_client.tracking.task_server import OutageError
 from pai_formats.jobs import parse_job
 from pai_formats.metrics import Report
 from pai_platform import experiments
+from pai_platform.errors import PayloadTooLargeError
 from pai_platform.jobs import Outcome, manifests
 from pai_platform.jobs.trial_kit import equip
 from pai_platform.settings import Settings
@@ -170,6 +171,11 @@ def test_the_kit_fits_its_secret_and_keeps_the_images_python_path(own, start):
     shown = subprocess.check_output(["/bin/sh"], input=script, env=own).decode()
     assert shown == f"{start}/pai/task/pai_client.zip /pai/task/trial.json\n"
     assert files.keys() >= {"pai_client.zip", "trial.json"}
+
+
+def test_an_experiment_whose_trials_would_not_fit_is_refused(create):
+    with pytest.raises(PayloadTooLargeError, match="larger than 512 KiB"):
+        create(data={"rows": "x" * 300_000, "password": "y" * 300_000})
 
 
 def test_a_long_outage_costs_training_points_but_no_validation(monkeypatch, caplog):
