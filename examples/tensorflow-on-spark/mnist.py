@@ -103,7 +103,7 @@ def train_on_node(args, node):
             loss = tf.nn.compute_average_loss(losses)
         optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
 
-    step_together = tf.function(lambda *batch: strategy.run(step, batch))
+    step_together = tf.function(lambda *batch: strategy.run(step, batch), autograph=False)
     feed = node.get_data_feed()
     for _ in range(args.steps):
         [batch] = feed.next_batch(1)

@@ -18,6 +18,7 @@ if [ -n "${PAI_CONTAINER_HOST_IP-}" ]; then
     export SPARK_LOCAL_HOSTNAME="$PAI_CONTAINER_HOST_IP"
 fi
 if [ -n "${HADOOP_USER_NAME-}" ]; then
+    SPARK_SUBMIT_OPTS+=" -Duser.name=$HADOOP_USER_NAME" # The master lists applications by this.
     SPARK_SUBMIT_OPTS+=" -Dspark.executorEnv.HADOOP_USER_NAME=$HADOOP_USER_NAME"
     export SPARK_SUBMIT_OPTS
 fi

@@ -1,9 +1,12 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
 from pai_formats.problems import PaiError
 from pai_management.services import load_catalog
+from pai_management.services.catalog import BUILT_IN
 from pai_management.services.diagnosis import event_fault
 from pai_management.services.manifests import pod_template
 from tests.support.services import make_configuration, rendered, secret_files
@@ -61,3 +64,13 @@ def test_a_long_pull_is_not_taken_for_the_failed_mount_before_it():
     pod = {"kind": "Pod", "metadata": {"name": "spark-master"}, "spec": {}, "status": {}}
     assert event_fault(pod, [{"reason": "FailedMount"}])
     assert not event_fault(pod, [{"reason": "FailedMount"}, {"reason": "Pulling"}])
+
+
+def test_tensorflow_on_spark_is_told_its_address_when_it_is_imported(tmp_path):
+    (tmp_path / "tensorflowonspark").mkdir()
+    (tmp_path / "tensorflowonspark/util.py").write_text("def get_ip_address(): return 'guessed'")
+    program = "from tensorflowonspark import util; print(util.get_ip_address())"
+    path = {"PYTHONPATH": f"{BUILT_IN}/spark:{tmp_path}"}
+    for given, wanted in (({}, "guessed"), ({"SPARK_LOCAL_HOSTNAME": "10.244.1.7"}, "10.244.1.7")):
+        printed = subprocess.check_output([sys.executable, "-Bc", program], env=path | given)
+        assert printed.decode().strip() == wanted
