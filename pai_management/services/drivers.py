@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 
 from pai_formats.gpus import SHARES_FILE, write_shares
 from pai_formats.problems import PaiError, Problem
@@ -22,7 +22,7 @@ from pai_management.progress import Progress
 from pai_management.remote import for_each
 from pai_management.services.access import Cluster
 from pai_management.services.api import NODE
-from pai_management.services.gpu_proof import prove_amd_cards, prove_nvidia_cards
+from pai_management.services.gpu_proof import Proof
 
 PLUGIN_LABEL = "pai/device-plugin"
 """Names the vendor whose device plugin a node gets."""
@@ -63,16 +63,16 @@ class Drivers:
             if wanted.get(node) != self._labels[node]:
                 self._cluster.api.label(NODE, node, {PLUGIN_LABEL: wanted.get(node)})
 
-    def prove(self, images: Mapping[str, str]) -> None:
+    def prove(self, images: Mapping[str, str], abandoned: Event) -> None:
         def prove_one(found: _GpuMachine) -> None:
-            name, api = found.machine.node_name, self._cluster.api
+            proof = Proof(self._cluster.api, found.machine.node_name, self._progress, abandoned)
             if found.problems:
                 raise PaiError(*found.problems)
             if found.is_served and found.vendor == "nvidia":
                 shares = self._config.gpu_shares(found.machine)
-                prove_nvidia_cards(api, name, shares, images["device-plugin"], self._progress)
+                proof.of_nvidia_cards(shares, images["device-plugin"])
             elif found.is_served:
-                prove_amd_cards(api, name, self._progress)
+                proof.of_amd_cards()
 
         for_each(self._machines, prove_one)
 

@@ -3,54 +3,85 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from threading import Event
 
 from pai_formats.gpus import AMD_RESOURCE, CHECK_RESOURCE, Share, Slot, read_slots
 from pai_formats.problems import PaiError, Problem
 from pai_management.progress import Progress
 from pai_management.services import diagnosis
-from pai_management.services.api import NODE, Api
+from pai_management.services.api import NODE, POD, Api, Kind
 from pai_management.services.manifests import NAMESPACE, SERVICE_LABEL, Manifest
 from pai_management.services.objects import remove
 
 WAIT_SECONDS = 90
+# How kubelet turns a pod away when the plugin has only just been replaced.
+_TOO_EARLY = (f"OutOf{CHECK_RESOURCE}", "UnexpectedAdmissionError")
 _READ_LOG = "Read the device plugin's log with `paictl service logs -p DIR -n drivers`."
-_REPAIR = "Reset it with `nvidia-smi -r`, or reboot. `dmesg | grep Xid` there says what happened."
+_REPAIR = "If it is broken, reset it with `nvidia-smi -r`, or reboot. `dmesg | grep Xid` says more."
 
 
-def prove_nvidia_cards(
-    api: Api, name: str, shares: Sequence[Share], image: str, progress: Progress
-) -> None:
-    with progress.step(f"{name}: run nvidia-smi in a pod"):
-        slots = _slots(_await_node(api, name, lambda node: _is_settled(node, shares)))
-        faults = [
-            Problem(f"Card {slot.index} is given to no job. {slot.fault}", _REPAIR, name)
-            for slot in slots
-            if slot.fault
-        ]
-        if len(faults) == len(slots):
-            raise PaiError(*(replace(fault, fix=f"{fault.fix} {_READ_LOG}") for fault in faults))
-        seen = _run_pod(api, _pod(name, image))
-        if missed := [slot for slot in slots if slot.healthy and slot.uuid not in seen]:
-            cause = f"In a pod, nvidia-smi does not see card {missed[0].index}."
-            raise PaiError(Problem(cause, _READ_LOG, name, seen))
-    for fault in faults:
-        progress.warn(fault)
+@dataclass(frozen=True)
+class Proof:
+    api: Api
+    node: str
+    progress: Progress
+    abandoned: Event
 
+    def of_nvidia_cards(self, shares: Sequence[Share], image: str) -> None:
+        with self.progress.step(f"{self.node}: run nvidia-smi in a pod"):
+            slots = _slots(self._await_offer(lambda node: _is_settled(node, shares)))
+            faults = [
+                Problem(f"Card {slot.index} is given to no job. {slot.fault}", _REPAIR, self.node)
+                for slot in slots
+                if slot.fault
+            ]
+            if len(faults) == len(slots):
+                raise PaiError(*(replace(fault, fix=_READ_LOG) for fault in faults))
+            seen = self._output_of(_pod(self.node, image))
+            if missed := [slot for slot in slots if slot.healthy and slot.uuid not in seen]:
+                cause = f"In a pod, nvidia-smi does not see card {missed[0].index}."
+                raise PaiError(Problem(cause, _READ_LOG, self.node, seen))
+        for fault in faults:
+            self.progress.warn(fault)
 
-def prove_amd_cards(api: Api, name: str, progress: Progress) -> None:
-    with progress.step(f"{name}: wait for its cards"):
-        _await_node(api, name, lambda node: _allocatable(node, AMD_RESOURCE) > 0)
+    def of_amd_cards(self) -> None:
+        with self.progress.step(f"{self.node}: wait for its cards"):
+            self._await_offer(lambda node: _allocatable(node, AMD_RESOURCE) > 0)
 
-
-def _await_node(api: Api, name: str, is_done: Callable[[Manifest], bool]) -> Manifest:
-    deadline = time.monotonic() + WAIT_SECONDS
-    while (node := api.get(NODE, name)) and time.monotonic() < deadline:
-        if is_done(node):
+    def _await_offer(self, is_made: Callable[[Manifest], bool]) -> Manifest:
+        if is_made(node := self._follow(NODE, self.node, is_made)):
             return node
-        api.await_change(node, seconds=1)
-    cause = f"Its cards are not on offer after {WAIT_SECONDS} s."
-    raise PaiError(Problem(cause, f"{_READ_LOG} {diagnosis.CHECK_MACHINES}", name))
+        cause = f"Its cards are not on offer after {WAIT_SECONDS} s."
+        raise PaiError(Problem(cause, f"{_READ_LOG} {diagnosis.CHECK_MACHINES}", self.node))
+
+    def _output_of(self, manifest: Manifest, retries: int = 5) -> str:
+        if leftover := self.api.reload(manifest):
+            remove(self.api, [leftover])
+        pod = self.api.apply(manifest)
+        try:
+            pod = self._follow(POD, pod["metadata"]["name"], _is_over)
+            if pod["status"]["phase"] == "Succeeded":
+                return "\n".join(self.api.log(pod, "nvidia-smi", tail=100))
+        finally:
+            self.api.delete(pod)
+        if retries and pod["status"].get("reason") in _TOO_EARLY and not self.abandoned.wait(3):
+            return self._output_of(manifest, retries - 1)
+        raise PaiError(Problem("nvidia-smi fails in a pod.", _READ_LOG, self.node, _evidence(pod)))
+
+    def _follow(self, kind: Kind, name: str, is_done: Callable[[Manifest], bool]) -> Manifest:
+        """The object as it is when it is done, or when the time is up."""
+        deadline = time.monotonic() + WAIT_SECONDS
+        while live := self.api.get(kind, name):
+            if is_done(live) or time.monotonic() > deadline or self.abandoned.is_set():
+                return live
+            self.api.await_change(live, seconds=1)
+        cause = f"{kind.name} {name} was removed while the cards were checked."
+        raise PaiError(Problem(cause, "Run this again.", self.node))
+
+
+def _is_over(pod: Manifest) -> bool:
+    return pod["status"]["phase"] in ("Succeeded", "Failed") or bool(diagnosis.pod_fault(pod))
 
 
 def _is_settled(node: Manifest, shares: Sequence[Share]) -> bool:
@@ -70,25 +101,6 @@ def _slots(node: Manifest) -> list[Slot]:
 
 def _allocatable(node: Manifest, resource: str) -> int:
     return int(node["status"]["allocatable"].get(resource, 0))
-
-
-def _run_pod(api: Api, manifest: Manifest) -> str:
-    """Returns its output."""
-    if leftover := api.reload(manifest):
-        remove(api, [leftover])
-    pod, deadline = api.apply(manifest), time.monotonic() + WAIT_SECONDS
-    try:
-        while pod["status"]["phase"] not in ("Succeeded", "Failed"):
-            if diagnosis.pod_fault(pod) or time.monotonic() > deadline:
-                break
-            api.await_change(pod, seconds=1)
-            pod = api.reload(pod) or pod
-        if pod["status"]["phase"] != "Succeeded":
-            where = manifest["spec"]["nodeName"]
-            raise PaiError(Problem("nvidia-smi fails in a pod.", _READ_LOG, where, _evidence(pod)))
-        return "\n".join(api.log(pod, "nvidia-smi", tail=100))
-    finally:
-        api.delete(pod)
 
 
 def _evidence(pod: Manifest) -> str:

@@ -167,7 +167,7 @@ class _Start:
                 self._registries.tell_machines(self._cluster.fleet, self._progress)
             await_ready(api, service, applied.workloads, self._abandoned)
         if drivers:
-            drivers.prove(self._images.references(service))
+            drivers.prove(self._images.references(service), self._abandoned)
         return True
 
 

@@ -18,7 +18,8 @@ _IGNORE_THE_IMAGE = "NVIDIA_VISIBLE_DEVICES=void"
 
 # After a boot, /dev/nvidia-uvm is missing until something asks for it, and CUDA fails without it.
 _GENERATE = """
-nvidia-ctk system create-device-nodes --control-devices --load-kernel-modules >&2
+nvidia-ctk system create-device-nodes --control-devices --load-kernel-modules >&2 ||
+    nvidia-ctk system create-device-nodes --control-devices >&2
 timeout -s KILL 120 nvidia-ctk cdi generate --format=json --device-name-strategy=uuid \
     --nvidia-cdi-hook-path="$(command -v nvidia-cdi-hook)" "$@"
 """

@@ -132,6 +132,30 @@ def test_a_card_changes_agent_only_when_it_is_free(gpus, start_pod):
     assert cards_in(gpus, "heir") == [1]
 
 
+def test_the_plugin_cannot_speak_for_another_machine(gpus, lab):
+    script = f"""
+from pai_platform.device_plugin.__main__ import *
+url = "https://{{KUBERNETES_SERVICE_HOST}}:{{KUBERNETES_SERVICE_PORT}}".format(**os.environ)
+Node(url, "{lab.machines[0].name}", SERVICE_ACCOUNT).publish([])"""
+    plugin = ("exec", "-n", "pai", "daemonset/nvidia-device-plugin", "--")
+    assert "HTTP Error 422" in gpus.admin.kubectl(*plugin, "python3", "-c", script)
+    assert "pai/gpus" not in gpus.admin.get("node", lab.machines[0].name)["metadata"]["annotations"]
+
+
+def test_a_machine_that_runs_nvidias_own_plugin_is_left_to_it(gpus):
+    socket = "/var/lib/kubelet/device-plugins/nvidia-gpu.sock"
+    gpus.run(f"systemd-run --unit=other-plugin --socket-property=ListenStream={socket} true")
+    try:
+        gpus.set_agents(left="0")
+        refusal = gpus.admin.paictl("service", "start", "-n", "drivers", check=False)
+        assert "Only paictl's device plugin" in refusal.stdout
+        assert "keeps the device plugin that it has" in divide(gpus)
+        eventually(lambda: not gpus.slots)
+        assert "pai/device-plugin" not in gpus.node["metadata"]["labels"]
+    finally:
+        gpus.run(f"systemctl stop other-plugin.socket; rm -f {socket}")
+
+
 def test_an_undivided_machine_goes_on_through_a_restart_of_kubelet(gpus, start_pod):
     divide(gpus)
     assert gpus.allocatable("nvidia.com/gpu") == 2

@@ -1,6 +1,7 @@
 """From the configuration to what `drivers` runs, and what preflight says of it."""
 
 from dataclasses import replace
+from threading import Event
 from types import SimpleNamespace
 
 import pytest
@@ -39,7 +40,7 @@ def test_a_cluster_with_no_cards_builds_runs_and_asks_nothing(tmp_path):
     api = SimpleNamespace(find=lambda _: nodes)
     drivers = Drivers(SimpleNamespace(config=config, api=api, fleet={}), None, HeardProgress())
     drivers.prepare()
-    drivers.prove({})
+    drivers.prove({}, Event())
 
 
 def test_each_vendor_gets_its_plugin_unless_the_admin_runs_one(tmp_path):
