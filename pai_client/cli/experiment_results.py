@@ -86,9 +86,13 @@ def show_logs(client: Client, experiment_id: int, trial_id: int | None, follow: 
 
 
 def wait_for(client: Client, experiment_id: int, timeout: float | None) -> None:
+    told = None
     try:
         for status in client.experiments.watch(experiment_id, timeout=timeout):
-            note(f"{standing(status)} {'' if status.has_ended else status.reason}".strip())
+            # Trials come and go all the time, and only some of that is worth a line.
+            if (news := (f"{status.progress:.0%}", status.best_trial_id, status.reason)) != told:
+                note(f"{standing(status)} {'' if status.has_ended else status.reason}".strip())
+                told = news
     except KeyboardInterrupt:
         note(f"\nThe experiment goes on. `pai experiment cancel {experiment_id}` ends it.")
         sys.exit(watching.INTERRUPTED)
