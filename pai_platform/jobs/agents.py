@@ -80,7 +80,7 @@ def queued_jobs(database: Database) -> dict[str, int]:
     query = select(JobRow.pool, func.count()).group_by(JobRow.pool)
     queued = query.where(JobRow.completed_at.is_(None), JobRow.state == State.QUEUED)
     with database.transaction() as session:
-        return dict(session.execute(queued).tuples().all())
+        return dict(session.execute(queued).all())
 
 
 def _holders(session: Session) -> dict[str, list[Holder]]:

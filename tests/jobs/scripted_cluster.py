@@ -70,6 +70,7 @@ class ScriptedKubernetes:
         self.pods, self.secrets, self.made = {}, {}, []
         self.refusal = None
         self.ready = {"node-1": True, "node-2": True}
+        self.cards, self.annotations = {}, {}
 
     def create(self, manifest):
         name = manifest["metadata"]["name"]
@@ -112,10 +113,15 @@ class ScriptedKubernetes:
 
     def nodes(self):
         for name, ready in self.ready.items():
-            size = {"cpu": "64", "memory": "64Gi", "pods": "110", "nvidia.com/gpu": "4"}
+            size = {"cpu": "64", "memory": "64Gi", "pods": "110"}
+            size |= self.cards.get(name, {"nvidia.com/gpu": "4"})
             conditions = [{"type": "Ready", "status": str(ready)}]
             yield {
-                "metadata": {"name": name, "labels": {"pai-worker": "true"}},
+                "metadata": {
+                    "name": name,
+                    "labels": {"pai-worker": "true"},
+                    "annotations": self.annotations.get(name, {}),
+                },
                 "status": {"allocatable": size, "conditions": conditions},
             }
 

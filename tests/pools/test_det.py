@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 from argon2 import PasswordHasher
 
-from pai_platform import experiments
+from pai_platform import accounts, experiments
 from pai_platform.jobs.code import read_code
 from pai_platform.store.account_tables import UserRow
 from pai_platform.store.artifacts import FolderStore
@@ -100,6 +100,10 @@ def test_a_researchers_day(api, det_of, tmp_path):
     assert refused.returncode == 1
     assert "This is not supported" in refused.stderr
     assert "Traceback" not in refused.stderr
+
+    tokens = accounts.tokens.get_all(api.database, api.settings, "ada")
+    det("user", "logout")
+    assert len(accounts.tokens.get_all(api.database, api.settings, "ada")) == len(tokens) - 1
 
 
 def test_with_tls_det_is_told_to_use_it(start_api, det_of, tmp_path):

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import subprocess
 import sys
 from functools import cache
@@ -14,6 +15,7 @@ from pai_management.local_files import cache_folder
 from tests.support.installs import UV
 
 REQUIREMENTS = Path(__file__).with_name("det-requirements.txt")
+_NOT_INHERITED = r"DET_|XDG_|\w+_CA_BUNDLE"
 
 
 class Det:
@@ -21,7 +23,8 @@ class Det:
 
     def __init__(self, url, home, **variables):
         self.url = url
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("DET_", "XDG_"))}
+        # `requests` would prefer a CA bundle that is named there to the certificate of `det`.
+        inherited = {k: v for k, v in os.environ.items() if not re.match(_NOT_INHERITED, k)}
         self._variables = inherited | {"HOME": str(home), "no_proxy": "*", **variables}
 
     def __call__(self, *arguments, cwd=None):
@@ -70,5 +73,7 @@ def det_program():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "bin/python").exists():
             subprocess.run([UV, "venv", "-q", "--clear", "-p", sys.executable, folder], check=True)
-        subprocess.run([UV, "pip", "sync", "-q", "-p", folder, REQUIREMENTS], check=True)
+        subprocess.run(
+            [UV, "pip", "sync", "-q", "--compile-bytecode", "-p", folder, REQUIREMENTS], check=True
+        )
     return folder / "bin/det"
