@@ -89,6 +89,14 @@ def test_results_come_best_first_and_nan_survives_json(api, logged_in, client, p
     assert Path("experiment-1/2-trial-3-step-1/model").read_text() == "0.4"
     assert "not empty" in logged_in("experiment", "download", 1, "-o", "best").err
 
+    for trial in search.trials:
+        trial.job.end()
+    search.step()
+    assert list(api.settings.artifact_folder.glob("checkpoints/*"))
+    client.experiments.delete(1)
+    search.tidy_up()
+    assert not [f for f in api.settings.artifact_folder.glob("checkpoints/**/*") if f.is_file()]
+
 
 def test_trials_are_paged_and_filtered(api):
     search = StoredExperiment(api, USER, {"name": "random", "max_trials": 3, "metric": "loss"})
