@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pai_management.services.guard import GUARDED, PERMIT_VOLUME
 from pai_management.services.manifests import Manifest, describe
 
 # What may pass by itself, as after a machine's start, gets this long to do so.
@@ -85,6 +86,11 @@ def event_fault(pod: Manifest, events: list[Manifest]) -> Fault | None:
     if not stuck or has_begun or _condition(pod, "PodReadyToStartContainers", "True"):
         return None
     event = stuck[-1]
+    if f'"{PERMIT_VOLUME}"' in event.get("message", ""):
+        # A short wait is usual, and its event stays while the pod is made.
+        cause = f"{title(pod)} waits for job-firewall to close the ports in its `{GUARDED}`."
+        fix = "`paictl service logs -p DIR -n job-firewall` shows why that has not happened."
+        return Fault(cause, fix, patience_seconds=6 * PATIENCE_SECONDS)
     cause, fix = "gets no network", "Repair the machine with `paictl cluster k8s-bootup -p DIR`."
     if event["reason"] == "FailedMount":
         cause, fix = "cannot mount a volume", "Make what is named above, or correct the template."

@@ -29,8 +29,9 @@ class HdfsFiles:
 
     def entries(self, address: str) -> list[Entry]:
         with self._account.at(address) as path:
-            found = sorted(self._account.listing(path), key=lambda status: status["pathSuffix"])
-            return [self._entry(path / status["pathSuffix"], status) for status in found]
+            found = {path / each["pathSuffix"]: each for each in self._account.listing(path)}
+        found.pop(self._uploads.folder, None)
+        return [self._entry(child, found[child]) for child in sorted(found)]
 
     def open(self, address: str, offset: int = 0) -> Exchange | io.BytesIO:
         if offset and offset >= self.stat(address).size:

@@ -23,7 +23,7 @@ KEPT_SECONDS = 7 * 24 * 3600
 class Uploads:
     def __init__(self, account: Account) -> None:
         self._account, self._web = account, account.web
-        self._folder = account.home / ".pai-uploads"
+        self.folder = account.home / ".pai-uploads"
 
     def write(self, path: PurePosixPath, content: bytes, *, executable: bool) -> None:
         publish = partial(self.publish, path=path, executable=executable)
@@ -51,7 +51,7 @@ class Uploads:
         for status in self._waiting() if offset == 0 else ():
             is_old = time.time() - status["modificationTime"] / 1000 > KEPT_SECONDS
             if is_old or status["pathSuffix"].startswith(_key(path)):
-                self._web.call("DELETE", "DELETE", self._folder / status["pathSuffix"])
+                self._web.call("DELETE", "DELETE", self.folder / status["pathSuffix"])
 
         def join(piece: PurePosixPath) -> None:
             if not offset:
@@ -81,7 +81,7 @@ class Uploads:
 
     def drop_all(self) -> int:
         freed = sum(int(status["length"]) for status in self._waiting())
-        self._web.call("DELETE", "DELETE", self._folder, {"recursive": True})
+        self._web.call("DELETE", "DELETE", self.folder, {"recursive": True})
         return freed
 
     def _rename(self, file: PurePosixPath, path: PurePosixPath) -> None:
@@ -91,13 +91,13 @@ class Uploads:
         return int((self._account.status(file) or {"length": 0})["length"])
 
     def _waiting(self) -> list[Status]:
-        return self._account.listing(self._folder) if self._account.status(self._folder) else []
+        return self._account.listing(self.folder) if self._account.status(self.folder) else []
 
     def _partial(self, path: PurePosixPath, upload: str) -> PurePosixPath:
-        return self._folder / f"{_key(path)}.{_key(upload)}"
+        return self.folder / f"{_key(path)}.{_key(upload)}"
 
     def _new_file(self) -> PurePosixPath:
-        return self._folder / f"piece-{secrets.token_hex(8)}"
+        return self.folder / f"piece-{secrets.token_hex(8)}"
 
 
 class Piece:

@@ -21,6 +21,9 @@ def with_hdfs(
     settings: Settings, artifacts: ArtifactStore, user: str, parsed: ParsedJob
 ) -> ParsedJob:
     """Only code that cannot be fetched stops a job. It may need nothing else of HDFS."""
+    if hdfs.hadoop_name(user) == settings.hdfs.superuser:
+        lacks = _what_it_lacks(parsed.job, "is closed to this name", "Ask for another account.")
+        return replace(parsed, warnings=(*parsed.warnings, *lacks))
     job = parsed.job.model_copy(
         update={"hdfs_uri": settings.hdfs.uri, "webhdfs_url": settings.hdfs.webhdfs_url}
     )
@@ -34,7 +37,8 @@ def with_hdfs(
         files.make_folder(expand_path(output_dir, user, job) if needs_output else "hdfs://~")
     except ApiError as error:
         if isinstance(error, hdfs.HdfsOffError) and not settings.hdfs.is_configured:
-            return replace(parsed, warnings=(*parsed.warnings, *_what_it_lacks(parsed.job)))
+            lacks = _what_it_lacks(parsed.job, "is not running", _START_IT)
+            return replace(parsed, warnings=(*parsed.warnings, *lacks))
         if needs_output:
             cause = f"The default `outputDir` could not be made. {error.message}"
             warnings.append(Problem(cause, "Let the job's commands make it, if they use it."))
@@ -63,11 +67,11 @@ def _wants_code(job: Job) -> bool:
     return bool(job.code_dir and not job.code_sha256)
 
 
-def _what_it_lacks(job: Job) -> Iterator[Problem]:
+def _what_it_lacks(job: Job, state: str, fix: str) -> Iterator[Problem]:
     if _wants_code(job):
-        cause = "`codeDir` is not fetched, as HDFS is not running: tasks will lack that code."
-        yield Problem(cause, f"{_START_IT} Or: {_UPLOAD_IT}")
+        cause = f"`codeDir` is not fetched, as HDFS {state}: tasks will lack that code."
+        yield Problem(cause, f"{fix} Or: {_UPLOAD_IT}")
     for key, folder in (("dataDir", job.data_dir), ("outputDir", job.output_dir)):
         if "PAI_DEFAULT_FS_URI" in folder:
-            cause = f"`{key}` is on the cluster's HDFS, which is not running."
-            yield Problem(cause, f"{_START_IT} Or name a place that the job's commands can reach.")
+            cause = f"`{key}` is on the cluster's HDFS, which {state}."
+            yield Problem(cause, f"{fix} Or name a place that the job's commands can reach.")

@@ -9,6 +9,7 @@ import pytest
 from pai_formats.problems import PaiError
 from pai_management.machine_paths import FIREWALL_RUN
 from pai_management.services.dev_boxes import dev_boxes
+from pai_management.services.diagnosis import PATIENCE_SECONDS, event_fault
 from pai_management.services.manifests import pod_template
 from pai_platform.firewall import guard, kernel
 from pai_platform.firewall.members import Pod, Ports, Role
@@ -113,6 +114,14 @@ def test_a_pod_needs_the_file_that_the_agent_makes_for_its_very_ports(tmp_path, 
     assert startable() == ["9000", "9000, 9870"]
     guard.withdraw_permits(kept=[views["9000, 9870"]])
     assert startable() == ["9000, 9870"]
+
+
+def test_a_pod_that_waits_for_the_guard_is_told_from_a_broken_one():
+    pod = {"kind": "Pod", "metadata": {"name": "engine"}, "spec": {}}
+    said = 'MountVolume.SetUp failed for volume "pai-guard" : hostPath type check failed'
+    fault = event_fault(pod, [{"reason": "FailedMount", "message": said}])
+    assert "waits for job-firewall" in fault.cause
+    assert fault.patience_seconds > PATIENCE_SECONDS
 
 
 def cluster_seeing(folder, address, stored, **settings):

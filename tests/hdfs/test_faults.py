@@ -20,7 +20,7 @@ def test_full_disks_and_dead_data_nodes_are_named(hdfs, client, tmp_path):
         (tmp_path / "file").write_bytes(bytes(size))
         with pytest.raises(RefusedError, match="/file does not fit: the disks of HDFS are full"):
             client.files.put(tmp_path / "file", "hdfs://~/file")
-    assert [entry.name for entry in client.files.ls("hdfs://~")] == [".pai-uploads"]
+    assert client.files.ls("hdfs://~") == []
     hdfs.stop_data_node(0)
     with pytest.raises(UnavailableError, match="/file needs a data node of HDFS, and none answers"):
         client.files.write("hdfs://~/file", b"text")

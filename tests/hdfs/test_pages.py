@@ -98,7 +98,7 @@ def test_no_page_runs_a_script_on_the_portal_s_origin(at):
     for path in PAGES:
         assert at.main.get(path, headers=at.token).headers["Content-Security-Policy"] == "sandbox"
         moved = at.main.get(f"{path}?a=1", headers=BROWSER | at.cookie)
-        assert moved.headers["Location"] == f"{at.pages.base_url}{path}?a=1"
+        assert moved.headers["Refresh"] == f"0; url={at.pages.base_url}{path}?a=1"
     for path in ["/jobs", "/rest-server/api/v2/tokens"]:
         assert at.pages.get(path, headers=at.cookie).headers["Location"] == f"{at.main.base_url}/"
 

@@ -43,7 +43,7 @@ async def relay_webhdfs(
     options = {name: value for name, value in asked.items() if name not in DROPPED}
     method, op = request.method, options.pop("op", "").upper()
     path, web = absolute(request.path_params.get("rest", "")), account.web
-    if not (op.isalpha() or "_" in op):
+    if not op:
         raise InvalidParametersError("Name an operation, such as ?op=LISTSTATUS.")
     if op in WRITES + READS and asked.get("data") != "true":
         if asked.get("noredirect", "").lower() == "true":
