@@ -26,7 +26,7 @@ def maven_mirror() -> Mirror:
         url,
         f"~/.m2/settings.xml or {_VARIABLE}",
         proxy=_proxy(_entries(settings, "proxies"), url),
-        login_hint="give it a <server> in ~/.m2/settings.xml, with a password that is not encrypted",
+        login_hint="give it a <server> in ~/.m2/settings.xml, with a plain password",
     )
 
 

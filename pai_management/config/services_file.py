@@ -259,7 +259,11 @@ def _sections(file: ServicesFile) -> dict[str, dict[str, object]]:
     return {
         "rest-server": file.rest_server.model_dump(by_alias=True, exclude=secrets),
         "webportal": file.webportal.model_dump(by_alias=True),
-        "pylon": {"port": file.gateway_port, "det-port": file.det_port, "pages-port": file.pylon.pages_port},
+        "pylon": {
+            "port": file.gateway_port,
+            "det-port": file.det_port,
+            "pages-port": file.pylon.pages_port,
+        },
         "postgresql": file.postgresql.model_dump(by_alias=True),
         "end-to-end-test": file.end_to_end_test.model_dump(by_alias=True),
         "hadoop": {"enabled": file.hadoop.enabled},

@@ -13,10 +13,10 @@ from pai_platform import jobs, storage
 from pai_platform.api import bodies, heavy_work
 from pai_platform.api.access import AnyToken
 from pai_platform.api.dependencies import ArtifactsDep, DatabaseDep, LimiterDep, SettingsDep
+from pai_platform.api.spark_master import read_spark
 from pai_platform.api.wire import Done, Remark
 from pai_platform.errors import ApiError, ForbiddenUserError, InvalidParametersError
 from pai_platform.jobs.hdfs_folders import with_hdfs
-from pai_platform.jobs.spark import read_spark
 
 SOURCE = "job file"
 LARGE_FILE_BYTES = 32_000

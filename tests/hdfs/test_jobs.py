@@ -5,15 +5,15 @@ import json
 import pytest
 
 from pai_client import Client, PaiError, RefusedError
-from pai_platform import jobs, self_test
+from pai_platform import jobs
 from pai_platform.hdfs import code
 from pai_platform.jobs.tasks import tasks_of
 from pai_platform.jobs.variables import Peer, own_variables
 from tests.client.helpers import run_next_job
 from tests.client.test_self_test import run_with_a_machine  # noqa: F401
 from tests.support.api_server import PASSWORD, plain_settings, serving
-from tests.support.stored_jobs import v1_job, v2_job
 from tests.support.postgres import free_port
+from tests.support.stored_jobs import v1_job, v2_job
 
 CODE_DIR = "$PAI_DEFAULT_FS_URI/$PAI_USERNAME/examples/code"
 
@@ -71,7 +71,7 @@ def test_code_that_cannot_be_fetched_is_refused_at_once(client, user, code_dir, 
     with pytest.raises(RefusedError, match=f"`codeDir`.*/{user}/examples/code/x does not exist"):
         submit(client, codeDir=f"{CODE_DIR}/x")
     monkeypatch.setattr(code, "MOST_ENTRIES", 4)
-    with pytest.raises(RefusedError, match="in 5 files and folders. The limits are"):
+    with pytest.raises(RefusedError, match=r"in 5 files and folders\. The limits are"):
         submit(client, codeDir=CODE_DIR)
     assert not list(client.jobs())
 
@@ -101,7 +101,7 @@ def test_hdfs_being_off_is_named(database_url, tmp_path, is_configured):
         assert plain.warnings == ()
         assert bool(variables(api, "ada", plain)["PAI_DEFAULT_FS_URI"]) == is_configured
         if is_configured:
-            with pytest.raises(PaiError, match="`codeDir` cannot be fetched. HDFS is not running"):
+            with pytest.raises(PaiError, match=r"cannot be fetched\. HDFS is not running"):
                 submit(ada, codeDir=CODE_DIR)
         else:
             warnings = submit(ada, codeDir=CODE_DIR, outputDir=CODE_DIR).warnings

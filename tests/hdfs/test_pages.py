@@ -1,4 +1,4 @@
-"""Hadoop's and Spark's pages at the real gateway. The servers behind it tell what they were sent."""
+"""Hadoop's and Spark's pages at the real gateway. Servers behind it tell what they were sent."""
 
 import json
 import secrets
