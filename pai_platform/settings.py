@@ -195,6 +195,7 @@ class Settings(Section):
     api_url: str = "http://127.0.0.1:9186"
     """Where job pods, the portal and the self-test reach the REST server."""
 
+    browser_libraries: Path = Path("/usr/share/javascript")
     artifact_folder: Path = Path("/var/lib/pai")
     artifact_bucket: Bucket | None = None
     """Where artifacts move from that folder, once they are complete."""

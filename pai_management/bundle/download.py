@@ -101,13 +101,14 @@ class Server:
             except OSError as error:
                 cause = f"These CA certificates cannot be read: {error.strerror}."
                 raise PaiError(Problem(cause, "Name a file in PEM form.", ca_file)) from None
+        login = {"Authorization": f"Bearer {self.mirror.token}"} if self.mirror.token else {}
         return httpx.Client(
             auth=self._auth,
             verify=trust,
             proxy=self.mirror.proxy,
             timeout=_TIMEOUT,
             follow_redirects=True,
-            headers={"User-Agent": "paictl", "Accept-Encoding": "identity"},
+            headers={"User-Agent": "paictl", "Accept-Encoding": "identity", **login},
         )
 
     def _complete(

@@ -15,7 +15,15 @@ from pai_management.local_files import write_atomically
 LOCK_FILE_NAME = "bundle-lock.json"
 
 Origin = Literal[
-    "debian", "debian-security", "conda-forge", "pypi", "maven", "nvidia", "releases", "registry"
+    "debian",
+    "debian-security",
+    "conda-forge",
+    "pypi",
+    "maven",
+    "npm",
+    "nvidia",
+    "releases",
+    "registry",
 ]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 

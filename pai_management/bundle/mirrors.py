@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -26,6 +26,7 @@ class Mirror:
     """Unset: the proxy variables decide."""
     ca_file: str | None = None
     keyring: Path | None = None
+    token: str | None = field(default=None, repr=False)
     login_hint: str = "put USER:PASSWORD@ into its address"
 
     def __str__(self) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
+from pai_management.bundle.browser_libraries import libraries_layer
 from pai_management.bundle.bytecode import bytecode_layer
 from pai_management.bundle.conda import pin_conda_package
 from pai_management.bundle.debian_index import DebianIndex
@@ -79,6 +80,8 @@ def _draft(workshop: Workshop, debian: DebianIndex, recipe: Recipe) -> _Draft:
     if recipe.requirements:
         draft.add(wheels_layer(workshop, recipe))
         _compile_top_layer(workshop, draft, name, SITE_PACKAGES)
+    if ingredients.npm_packages:
+        draft.add(libraries_layer(workshop, name, ingredients.npm_packages))
 
     files = dict(_source_files(ingredients.paictl_packages))
     if ingredients.users:

@@ -29,6 +29,14 @@ class CondaPackage(BaseModel):
     version: Text
 
 
+class NpmPackage(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: Annotated[Text, Field(pattern=r"^\d[\w.+-]*$")]
+    sha256: Annotated[Text, Field(pattern=r"^[0-9a-f]{64}$")]
+    files: list[Text] = Field(min_length=1)
+
+
 class Ingredients(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=lambda name: name.replace("_", "-"))
 
@@ -39,6 +47,7 @@ class Ingredients(BaseModel):
     without: list[Text] = []
     conda_programs: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], CondaPackage] = {}
     hadoop: bool = False
+    npm_packages: dict[Annotated[str, Field(pattern=r"^[a-z0-9][\w.-]*$")], NpmPackage] = {}
     python_requirements: Text | None = None
     paictl_packages: list[Literal["pai_client", "pai_formats", "pai_platform"]] = []
     users: dict[

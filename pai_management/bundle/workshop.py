@@ -14,6 +14,7 @@ from pai_management.bundle.lock_file import Lock, Origin, Package
 from pai_management.bundle.maven import maven_mirror
 from pai_management.bundle.mirrors import Mirror, conda_forge_mirror, debian_mirror, nvidia_mirror
 from pai_management.bundle.model import Blob
+from pai_management.bundle.npm import npm_mirror
 from pai_management.bundle.store import Store
 from pai_management.config.model import BundleSettings
 from pai_management.progress import Progress
@@ -72,6 +73,8 @@ class Workshop:
             return self.server(conda_forge_mirror())
         if origin == "maven":
             return self.server(maven_mirror())
+        if origin == "npm":
+            return self.server(npm_mirror())
         if origin == "nvidia":
             return self.server(nvidia_mirror(self.settings.nvidia_mirror))
         return self.server(debian_mirror(security=origin == "debian-security"))

@@ -10,14 +10,16 @@ from fastapi.responses import PlainTextResponse
 from starlette.exceptions import HTTPException
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from pai_platform.portal import assets, backend
+from pai_platform.portal import assets, backend, libraries
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.pages import install, job, job_list, login, openpai, submit
 from pai_platform.portal.protection import Protection
 from pai_platform.portal.visit import Visit
 from pai_platform.settings import Settings
 
-ROUTERS = [part.router for part in (assets, login, job_list, job, submit, install, openpai)]
+ROUTERS = [
+    part.router for part in (assets, libraries, login, job_list, job, submit, install, openpai)
+]
 
 
 def create_app(settings: Settings) -> FastAPI:

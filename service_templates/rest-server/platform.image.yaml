@@ -4,6 +4,11 @@ debian-packages:
   - iptables
   - libstdc++6  # Wheels may count on it.
 python-requirements: platform.requirements.txt
+npm-packages:  # The portal serves these to browsers.
+  uplot:
+    version: 1.6.32
+    sha256: 4b8a8191e425658e3ea8c8c1314b0fc679c861ee3a1af2b20c7b16ba50b5133d
+    files: [dist/uPlot.esm.js, dist/uPlot.min.css]
 paictl-packages: [pai_platform, pai_client, pai_formats]
 users: {pai: 65532}
 environment: {PYTHONUNBUFFERED: "1"}

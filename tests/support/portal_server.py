@@ -8,6 +8,7 @@ import uvicorn
 
 from pai_platform.portal.app import create_app
 from pai_platform.settings import Settings
+from tests.support.npm import platform_libraries
 
 SECRETS = ("database_url", "token_secret", "admin_password")
 
@@ -19,7 +20,8 @@ def without_secrets(values):
 
 @contextmanager
 def serving_portal(values):
-    settings = Settings.model_validate(without_secrets(values))
+    libraries = {"browser_libraries": platform_libraries()}
+    settings = Settings.model_validate(libraries | without_secrets(values))
     options = {"log_config": None, "proxy_headers": False, "timeout_graceful_shutdown": 1}
     server = uvicorn.Server(uvicorn.Config(create_app(settings), **options))
     with socket.create_server(("127.0.0.1", settings.portal_port)) as listener:
