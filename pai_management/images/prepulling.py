@@ -4,15 +4,16 @@ import time
 from functools import partial
 from uuid import uuid4
 
+from pai_formats.health import diagnosis
+from pai_formats.health.diagnosis import Fault
 from pai_formats.images import ImageName, advice_on_missing
 from pai_formats.problems import PaiError, Problem
 from pai_management.config import Machine
 from pai_management.images.machines import workers_of
 from pai_management.progress import Progress
 from pai_management.remote import for_each
-from pai_management.services import Cluster, diagnosis
+from pai_management.services import Cluster
 from pai_management.services.api import EVENT, Api, Kind
-from pai_management.services.diagnosis import Fault
 from pai_management.services.manifests import Manifest
 
 _NODE = Kind("v1", "Node")

@@ -7,6 +7,7 @@ import httpx
 
 from pai_client.images.archives import SavedImage
 from pai_client.images.registry import TIMEOUT, Registry
+from pai_formats.health.services import Switch
 from pai_formats.images import ImageName
 from pai_formats.problems import PaiError, Problem
 from pai_formats.registry_tokens import RegistryKeys
@@ -14,7 +15,6 @@ from pai_management.bundle import Image
 from pai_management.progress import Progress
 from pai_management.services import Cluster
 from pai_management.services.records import read_records
-from pai_management.services.selection import Switch
 from pai_management.services.starting import stored_secrets
 
 # Long, since the master's clock may not agree with this one.

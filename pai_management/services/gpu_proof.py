@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from threading import Event
 
 from pai_formats.gpus import AMD_RESOURCE, CHECK_RESOURCE, Share, Slot, read_slots
+from pai_formats.health import diagnosis
+from pai_formats.health.objects import SERVICE_LABEL
 from pai_formats.problems import PaiError, Problem
 from pai_management.progress import Progress
-from pai_management.services import diagnosis
 from pai_management.services.api import NODE, POD, Api, Kind
-from pai_management.services.manifests import NAMESPACE, SERVICE_LABEL, Manifest
+from pai_management.services.manifests import NAMESPACE, Manifest
 from pai_management.services.objects import remove
 
 WAIT_SECONDS = 90

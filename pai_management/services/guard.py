@@ -3,10 +3,8 @@
 import hashlib
 from typing import Any
 
+from pai_formats.health.objects import GUARDED, PERMIT_VOLUME
 from pai_management.machine_paths import FIREWALL_RUN
-
-GUARDED = "pai/guarded"
-PERMIT_VOLUME = "pai-guard"
 
 
 def await_guard(template: dict[str, Any]) -> None:

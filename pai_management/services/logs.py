@@ -4,10 +4,10 @@ import queue
 import threading
 from collections.abc import Iterator
 
+from pai_formats.health.diagnosis import container_statuses
 from pai_formats.problems import PaiError, Problem
 from pai_management.services.api import Api, ApiError
 from pai_management.services.catalog import Service
-from pai_management.services.diagnosis import container_statuses
 from pai_management.services.manifests import Manifest
 from pai_management.services.objects import find_pods
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from pai_formats.health.objects import SERVICE_LABEL, pod_template
 from pai_formats.problems import PaiError, Problem
 from pai_management import machine_paths
 from pai_management.config import Certificate, Configuration, Secrets, admin_password_location
@@ -20,7 +21,6 @@ from pai_management.services.templates import Templates
 Manifest = dict[str, Any]
 
 NAMESPACE = "pai"
-SERVICE_LABEL = "pai/service"
 HIDDEN = "(hidden)"
 WORKLOADS = frozenset({"Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"})
 NODE_SELECTORS = {
@@ -90,13 +90,6 @@ def preview_services(services: Iterable[Service], config: Configuration) -> str:
     return yaml.dump_all(manifests, Dumper=_ReadableDumper, sort_keys=False, allow_unicode=True)
 
 
-def pod_template(workload: Manifest) -> Manifest:
-    spec = workload["spec"]
-    owner = spec["jobTemplate"]["spec"] if workload["kind"] == "CronJob" else spec
-    template: Manifest = owner["template"]
-    return template
-
-
 def host_ports(manifests: list[Manifest]) -> Iterator[int]:
     for workload in (manifest for manifest in manifests if manifest["kind"] in WORKLOADS):
         pod = pod_template(workload)["spec"]
@@ -104,10 +97,6 @@ def host_ports(manifests: list[Manifest]) -> Iterator[int]:
         for port in (port for part in pod["containers"] for port in part.get("ports") or ()):
             if isinstance(port.get(key), int) and port.get("protocol", "TCP") == "TCP":
                 yield port[key]
-
-
-def describe(manifest: Manifest) -> str:
-    return f"{manifest['kind']} {manifest['metadata']['name']}"
 
 
 class _ReadableDumper(yaml.SafeDumper):

@@ -7,20 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
 
+from pai_formats.health.objects import REVISION, SERVICE_LABEL, describe, pod_template, revision_of
+from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError, Problem
 from pai_management.services.api import CONFIG_MAP, POD, SECRET, Api, ApiError, Kind, namespace_of
 from pai_management.services.catalog import Service
-from pai_management.services.manifests import (
-    SERVICE_LABEL,
-    WORKLOADS,
-    Manifest,
-    describe,
-    pod_template,
-)
+from pai_management.services.manifests import WORKLOADS, Manifest
 from pai_management.services.records import Record, write_record
-from pai_management.services.selection import Switch
 
-REVISION = "pai/revision"
 REMOVAL_SECONDS = 120
 # The keys under which a pod names a ConfigMap or a Secret.
 REFERENCES = {
@@ -76,11 +70,6 @@ def await_removal(api: Api, objects: list[Manifest]) -> None:
                 fix = "Look for a machine that is down with `paictl cluster status -p DIR`."
                 raise PaiError(Problem(cause, fix, item["metadata"]["labels"][SERVICE_LABEL]))
             api.await_change(live, seconds=2)
-
-
-def revision_of(pod_or_template: Manifest) -> str | None:
-    revision: str | None = pod_or_template["metadata"].get("annotations", {}).get(REVISION)
-    return revision
 
 
 def _apply(api: Api, service: Service, manifest: Manifest) -> Manifest:

@@ -5,14 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pai_formats.health.services import RECORD_LABEL, RECORD_NAMESPACE, Switch
 from pai_formats.problems import PaiError, Problem
 from pai_management.services.api import CONFIG_MAP, Api, Kind
-from pai_management.services.selection import Switch
 
 FORMAT = "1"
-RECORD_LABEL = "pai/record-of"
-# Not the platform's namespace, which `service delete` removes.
-RECORD_NAMESPACE = "kube-system"
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 
+from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError, Problem
 from pai_management.config import Configuration
 from pai_management.services.catalog import Catalog, Service, services_called, suggest_service
-
-
-class Switch(StrEnum):
-    """What the admin last asked of a service. The cluster stores these words."""
-
-    ON = "on"
-    STOPPED = "stopped"
-    """With all the others, or never started. A plain `service start` starts it."""
-    OFF = "off"
-    """By name, so it stays off until it is started by name."""
-    HELD = "held"
-    """Stopped because a prerequisite was. It comes back with that prerequisite."""
-
 
 Switches = Mapping[str, Switch]
 

@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from pai_formats.health.objects import SERVICE_LABEL
+from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError, Problem
 from pai_management.config import Machine, Secrets, resolve_certificate, resolve_secrets
 from pai_management.progress import Progress
@@ -19,12 +21,12 @@ from pai_management.services.dev_boxes import dev_boxes
 from pai_management.services.drivers import Drivers
 from pai_management.services.hadoop import NAME_NODE, permit_first_format
 from pai_management.services.images import ImageDelivery
-from pai_management.services.manifests import SERVICE_LABEL, host_ports, render_service
+from pai_management.services.manifests import host_ports, render_service
 from pai_management.services.objects import apply_service
 from pai_management.services.ports import check_ports, claim_ports, without_held_det_port
 from pai_management.services.records import Record, have_run, read_records, switches_of
 from pai_management.services.registries import Registries
-from pai_management.services.selection import Selection, Switch, in_use, plan_refresh, plan_start
+from pai_management.services.selection import Selection, in_use, plan_refresh, plan_start
 from pai_management.services.waiting import await_ready, restart_stuck_pods
 
 

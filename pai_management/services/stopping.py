@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rich.filesize import decimal
 
+from pai_formats.health.objects import SERVICE_LABEL, describe
 from pai_management.config import Machine
 from pai_management.progress import Progress
 from pai_management.remote import for_each
@@ -12,7 +13,7 @@ from pai_management.services.access import Cluster
 from pai_management.services.api import POD, Api
 from pai_management.services.catalog import Catalog, Service
 from pai_management.services.data import erase_folder, measure_folder
-from pai_management.services.manifests import SERVICE_LABEL, WORKLOADS, describe
+from pai_management.services.manifests import WORKLOADS
 from pai_management.services.objects import await_removal, find_objects, find_pods, remove
 from pai_management.services.records import (
     Record,

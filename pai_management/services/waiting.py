@@ -4,14 +4,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
+from pai_formats.health import diagnosis
+from pai_formats.health.diagnosis import Fault
+from pai_formats.health.objects import describe
 from pai_formats.problems import PaiError, Problem
-from pai_management.services import diagnosis
 from pai_management.services.api import EVENT, Api, ApiError, namespace_of
 from pai_management.services.catalog import Service
-from pai_management.services.diagnosis import Fault
-from pai_management.services.manifests import Manifest, describe, pod_template
-from pai_management.services.objects import find_pods, revision_of
+from pai_management.services.manifests import Manifest
+from pai_management.services.objects import find_pods
 
 LOG_LINES = 15
 
@@ -42,12 +44,7 @@ def restart_stuck_pods(api: Api, name: str) -> None:
 
 
 def find_faults(api: Api, name: str, workloads: list[Manifest]) -> Iterator[tuple[Manifest, Fault]]:
-    for workload in workloads:
-        if fault := diagnosis.workload_fault(workload):
-            yield workload, fault
-    for pod in _unready_pods(api, name, workloads):
-        if fault := diagnosis.pod_fault(pod) or diagnosis.event_fault(pod, _events(api, pod)):
-            yield pod, fault
+    return diagnosis.find_faults(workloads, find_pods(api, name), partial(_events, api))
 
 
 def _reload(api: Api, service: Service, workload: Manifest) -> Manifest:
@@ -55,18 +52,6 @@ def _reload(api: Api, service: Service, workload: Manifest) -> Manifest:
         return live
     cause = f"{describe(workload)} was removed while it was starting."
     raise PaiError(Problem(cause, "If nobody meant to stop it, start it again.", service.name))
-
-
-def _unready_pods(api: Api, name: str, workloads: list[Manifest]) -> list[Manifest]:
-    """A pod of earlier settings, or one that is on its way out, says nothing about this start."""
-    revisions = {revision_of(pod_template(workload)) for workload in workloads}
-    return [
-        pod
-        for pod in find_pods(api, name)
-        if revision_of(pod) in revisions
-        and not pod["metadata"].get("deletionTimestamp")
-        and not diagnosis.is_pod_ready(pod)
-    ]
 
 
 def _events(api: Api, item: Manifest) -> list[Manifest]:
@@ -82,7 +67,7 @@ def _explain(api: Api, service: Service, subject: Manifest, fault: Fault) -> Pro
 
 
 def _explain_delay(api: Api, service: Service, workloads: list[Manifest], spent: float) -> Problem:
-    pods = _unready_pods(api, service.name, workloads)
+    pods = diagnosis.unready_pods(workloads, find_pods(api, service.name))
     subject = (pods or workloads)[0]
     warnings = [event for event in _events(api, subject) if event.get("type") == "Warning"]
     lines = [event.get("message", "") for event in warnings[-3:]]

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from pai_formats.health.diagnosis import PATIENCE_SECONDS, event_fault
+from pai_formats.health.objects import pod_template
 from pai_formats.problems import PaiError
 from pai_management.machine_paths import FIREWALL_RUN
 from pai_management.services.dev_boxes import dev_boxes
-from pai_management.services.diagnosis import PATIENCE_SECONDS, event_fault
-from pai_management.services.manifests import pod_template
 from pai_platform.firewall import guard, kernel
 from pai_platform.firewall.members import Pod, Ports, Role
 from tests.firewall.networks import OUTSIDE, POD_RANGE, Network

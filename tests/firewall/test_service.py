@@ -7,10 +7,11 @@ from pathlib import Path
 import certifi
 import pytest
 
+from pai_formats.health.objects import pod_template
 from pai_formats.problems import PaiError
 from pai_management.machine_paths import FIREWALL
 from pai_management.services import load_catalog
-from pai_management.services.manifests import WORKLOADS, pod_template
+from pai_management.services.manifests import WORKLOADS
 from pai_platform.firewall.__main__ import DAEMON_SET, FOLDER
 from pai_platform.firewall.kubernetes import Kubernetes
 from pai_platform.firewall.members import OPEN_TO_JOBS

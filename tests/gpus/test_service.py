@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from pai_formats.health.objects import pod_template
 from pai_formats.problems import PaiError
 from pai_management.bundle.gpu_parts import ROCM_PLUGIN_IMAGE
 from pai_management.cluster.preflight import findings
@@ -14,7 +15,6 @@ from pai_management.config import Gpus, Hardware
 from pai_management.config.model import DriverSettings
 from pai_management.services import images_of, load_catalog
 from pai_management.services.drivers import Drivers
-from pai_management.services.manifests import pod_template
 from tests.support.config_files import MACHINE_LIST, HeardProgress, load
 from tests.support.imagined_machines import facts, machine, survey
 from tests.support.services import make_configuration, rendered

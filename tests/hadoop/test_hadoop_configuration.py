@@ -4,10 +4,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+from pai_formats.health.objects import pod_template
 from pai_management.config import load_configuration, write_configuration
 from pai_management.services import Selection, in_use, load_catalog, select
 from pai_management.services.hadoop import configuration_files
-from pai_management.services.manifests import WORKLOADS, pod_template
+from pai_management.services.manifests import WORKLOADS
 from pai_management.services.selection import plan_start
 from tests.support.config_files import (
     MACHINE_LIST,

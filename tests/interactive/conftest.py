@@ -7,7 +7,7 @@ import pytest
 from pai_management.config import resolve_certificate
 from pai_management.machine_paths import JOB_RUNTIME
 from pai_management.progress import Progress
-from pai_platform.jobs import service_account
+from pai_platform.kube import service_account
 from tests.interactive.local_tasks import TOKEN, LocalTask, exec_server
 from tests.support.api_server import NO_RATE_LIMITS, plain_settings, serving
 from tests.support.bundles import real_bundle, unpack

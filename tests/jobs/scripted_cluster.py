@@ -13,9 +13,9 @@ from pai_formats.jobs import parse_job
 from pai_platform import jobs
 from pai_platform.jobs.controller import errands, loop
 from pai_platform.jobs.controller.cluster import Cluster
-from pai_platform.jobs.controller.kubernetes import KubernetesError
 from pai_platform.jobs.controller.leader import leadership
 from pai_platform.jobs.controller.views import read_node, read_pod
+from pai_platform.kube.api import KubernetesError
 from pai_platform.settings import Settings
 from pai_platform.store import utc_now
 from pai_platform.store.artifacts import FolderStore

@@ -9,8 +9,8 @@ from sqlalchemy import exc, select, text
 from pai_platform import jobs
 from pai_platform.errors import UnauthorizedUserError
 from pai_platform.jobs import Outcome, State
-from pai_platform.jobs.controller.kubernetes import KubernetesError
 from pai_platform.jobs.controller.leader import leadership
+from pai_platform.kube.api import KubernetesError
 from pai_platform.settings import Settings
 from pai_platform.store.job_tables import JobFileRow
 from tests.support.job_texts import PYTHON, role

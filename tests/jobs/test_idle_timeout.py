@@ -3,7 +3,7 @@
 import pytest
 
 from pai_platform.jobs import State
-from pai_platform.jobs.controller.kubernetes import KubernetesError
+from pai_platform.kube.api import KubernetesError
 from tests.support.job_texts import role
 
 QUIET = b"7 9\n---\n---\nunchanged\n"

@@ -5,9 +5,10 @@ import pytest
 import yaml
 from psycopg.conninfo import conninfo_to_dict
 
+from pai_formats.health.objects import pod_template
 from pai_formats.problems import PaiError
 from pai_management.services import load_catalog, portal_url, preview_services
-from pai_management.services.manifests import WORKLOADS, host_ports, pod_template
+from pai_management.services.manifests import WORKLOADS, host_ports
 from pai_platform.settings import Settings
 from tests.support.services import SECRETS, add_service, make_configuration, rendered, secret_files
 

@@ -1,8 +1,9 @@
 import pytest
 
+from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError
 from pai_management.services import Selection, in_use, load_catalog, select
-from pai_management.services.selection import Switch, plan_refresh, plan_start, plan_stop
+from pai_management.services.selection import plan_refresh, plan_start, plan_stop
 
 CATALOG = in_use(load_catalog(), None, Selection())
 ALL_ON = dict.fromkeys(CATALOG, Switch.ON)

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
+from pai_formats.health.diagnosis import event_fault
+from pai_formats.health.objects import pod_template
 from pai_formats.problems import PaiError
 from pai_management.services import load_catalog
 from pai_management.services.catalog import BUILT_IN
-from pai_management.services.diagnosis import event_fault
-from pai_management.services.manifests import pod_template
 from tests.support.services import make_configuration, rendered, secret_files
 
 

@@ -1,9 +1,10 @@
 import pytest
 
+from pai_formats.health.objects import pod_template
 from pai_formats.problems import PaiError
 from pai_management.machine_paths import STORAGE_RUN
 from pai_management.services import load_catalog
-from pai_management.services.manifests import WORKLOADS, pod_template
+from pai_management.services.manifests import WORKLOADS
 from pai_platform.settings import Settings
 from tests.support.seaweed import three_machines
 from tests.support.services import make_configuration, rendered, secret_files

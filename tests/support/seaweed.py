@@ -13,9 +13,10 @@ from base64 import b64decode
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pai_formats.health.objects import pod_template
 from pai_management.config import load_configuration
 from pai_management.machine_paths import STORAGE_RUN
-from pai_management.services.manifests import WORKLOADS, pod_template
+from pai_management.services.manifests import WORKLOADS
 from tests.support.admin import eventually
 from tests.support.bundles import real_bundle, unpack
 from tests.support.services import MACHINES, make_configuration, rendered

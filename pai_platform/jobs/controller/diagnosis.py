@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from pai_formats.health.diagnosis import PULL_REASONS, SETUP_REASONS
 from pai_formats.images import advice_on_missing
 from pai_formats.jobs import Role
 from pai_platform.jobs.completion import Result
-from pai_platform.jobs.controller.kubernetes import KubernetesError
 from pai_platform.jobs.controller.views import Cause, Pod
 from pai_platform.jobs.states import Outcome
+from pai_platform.kube.api import KubernetesError
 from pai_platform.settings import JobTimeouts
 
 PLACE_PATIENCE = timedelta(seconds=60)
 
-_PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError"}
-_CREATE_FAILURES = {"CreateContainerError", "CreateContainerConfigError", "RunContainerError"}
 _REJECTED = "Pod was rejected"
 _VANISHED = {"Unknown", "ContainerStatusUnknown"}
 
@@ -58,11 +57,11 @@ def obstacle(pod: Pod, role: Role, timeouts: JobTimeouts) -> Obstacle | None:
     patience = timedelta(seconds=timeouts.image_failure_seconds)
     if reason == "InvalidImageName":
         return Obstacle(f"{role.image} is no image's name.", Outcome.CANNOT_START, timedelta())
-    if reason in _PULL_FAILURES:
+    if reason in PULL_REASONS:
         advice = advice_on_missing(role.image)
         text = f"Image {role.image} cannot be pulled. {advice} The runtime says: {message}"
         return Obstacle(text, Outcome.CANNOT_START, patience, is_about_a_pull=True)
-    if reason in _CREATE_FAILURES:
+    if reason in SETUP_REASONS:
         return Obstacle(f"Its container cannot be made: {message}", Outcome.CANNOT_START, patience)
     if not pod.node:
         text = f"Kubernetes finds no room on the machine chosen for it: {message}"

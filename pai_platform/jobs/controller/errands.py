@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from pai_platform.jobs.controller.kubernetes import KubernetesError
+from pai_platform.kube.api import KubernetesError
 from pai_platform.store import utc_now
 
 logger = logging.getLogger(__name__)

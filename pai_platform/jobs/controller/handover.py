@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from pai_platform.jobs import variables
 from pai_platform.jobs.code import code_key, read_code
-from pai_platform.jobs.controller.kubernetes import Kubernetes, KubernetesError
+from pai_platform.jobs.controller.kubernetes import Kubernetes
 from pai_platform.jobs.manifests import (
     BUSYBOX,
     CODE_FILE,
@@ -18,6 +18,7 @@ from pai_platform.jobs.manifests import (
     shared_peers_script,
 )
 from pai_platform.jobs.variables import Peer
+from pai_platform.kube.api import KubernetesError
 from pai_platform.store.artifacts import ArtifactStore
 
 # A file appears whole or not at all, so a hand-over that is cut short can simply be repeated.

@@ -1,53 +1,27 @@
-"""The few calls that the controller makes to Kubernetes, on plain JSON.
-
-The official client builds a model of every object and takes seconds to import. At thousands of
-pods, that would be most of the controller's time and memory.
-"""
+"""The few calls that the controller makes to Kubernetes."""
 
 import json
 import ssl
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from typing import Any
+from contextlib import closing
 
-import httpx
 import websocket
 
 from pai_formats.problems import PaiError, Problem
 from pai_platform.jobs.manifests import CONTAINER, Manifest
-from pai_platform.jobs.service_account import ServiceAccount
-
-WATCH_SECONDS = 60
+from pai_platform.kube.api import KubernetesApi, KubernetesError
+from pai_platform.kube.service_account import ServiceAccount
 
 _STDIN, _STDOUT, _STDERR, _STATUS = b"\0", b"\1", b"\2", b"\3"
 _LONGEST_OUTPUT = 2**20
 
 
-class KubernetesError(Exception):
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-    @property
-    def is_refusal(self) -> bool:
-        """It answered, and objects to the request itself."""
-        return self.status in (400, 403, 404, 413, 422)
-
-
-class Kubernetes:
+class Kubernetes(KubernetesApi):
     def __init__(
         self, url: str, tls: ssl.SSLContext, namespace: str, headers: Callable[[], dict[str, str]]
     ) -> None:
-        self._tls, self._headers = tls, headers
+        super().__init__(url, tls, headers)
         self._jobs = f"namespaces/{namespace}"
-        self._http = httpx.Client(
-            base_url=f"{url}/api/v1/",
-            verify=tls,
-            trust_env=False,
-            timeout=httpx.Timeout(10, read=WATCH_SECONDS + 5),
-            # Every running task has a connection for its log.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        )
 
     @classmethod
     def from_service_account(cls, namespace: str) -> "Kubernetes":
@@ -56,29 +30,10 @@ class Kubernetes:
             raise PaiError(Problem(cause, "Start it with `paictl service start -n rest-server`."))
         return cls(f"https://{account.address}", account.tls, namespace, account.headers)
 
-    def list_everywhere(self, kind: str) -> Iterator[Manifest]:
-        """Pages of a cluster-wide list, all of one version."""
-        query = {"limit": "500"}
-        while True:
-            page = self._call("GET", kind, query)
-            yield page
-            if not (more := page["metadata"].get("continue")):
-                return
-            query["continue"] = more
-
-    def watch_everywhere(self, kind: str, version: str) -> Iterator[Manifest]:
-        query = {"watch": 1, "allowWatchBookmarks": 1, "timeoutSeconds": WATCH_SECONDS}
-        with self._request("GET", kind, {**query, "resourceVersion": version}) as response:
-            # Not iter_lines: it also splits at line separators that JSON leaves unescaped.
-            pending = b""
-            for block in response.iter_bytes():
-                *lines, pending = (pending + block).split(b"\n")
-                yield from map(json.loads, lines)
-
     def create(self, manifest: Manifest) -> None:
         """Safe to repeat: names are never reused, so what exists already is this object."""
         try:
-            self._call("POST", f"{self._jobs}/{manifest['kind'].lower()}s", body=manifest)
+            self.call("POST", f"{self._jobs}/{manifest['kind'].lower()}s", body=manifest)
         except KubernetesError as error:
             if error.status != 409:
                 raise
@@ -86,24 +41,24 @@ class Kubernetes:
     def delete_pod(self, name: str) -> None:
         """With its grace period. Forcing would free its GPUs while they are still in use."""
         try:
-            self._call("DELETE", f"{self._jobs}/pods/{name}")
+            self.call("DELETE", f"{self._jobs}/pods/{name}")
         except KubernetesError as error:
             if error.status != 404:
                 raise
 
     def delete_secrets(self, labels: Mapping[str, str]) -> None:
         selector = ",".join(f"{name}={value}" for name, value in labels.items())
-        self._call("DELETE", f"{self._jobs}/secrets", {"labelSelector": selector})
+        self.call("DELETE", f"{self._jobs}/secrets", {"labelSelector": selector})
 
     def secret_labels(self, having: str) -> list[dict[str, str]]:
         only_metadata = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
         query = {"labelSelector": having}
-        found = self._call("GET", f"{self._jobs}/secrets", query, accept=only_metadata)
+        found = self.call("GET", f"{self._jobs}/secrets", query, accept=only_metadata)
         return [secret["metadata"]["labels"] for secret in found["items"] or ()]
 
     def last_warning(self, pod: str) -> str:
         query = {"fieldSelector": f"involvedObject.name={pod},type=Warning"}
-        events = self._call("GET", f"{self._jobs}/events", query)["items"]
+        events = self.call("GET", f"{self._jobs}/events", query)["items"]
         latest: Manifest = max(
             events, key=lambda event: event.get("lastTimestamp") or "", default={}
         )
@@ -112,7 +67,7 @@ class Kubernetes:
     def last_event(self, pod: str) -> str:
         """Its reason, such as `Pulling`. Times are too coarse to tell the last."""
         query = {"fieldSelector": f"involvedObject.name={pod},source=kubelet"}
-        events = self._call("GET", f"{self._jobs}/events", query)["items"]
+        events = self.call("GET", f"{self._jobs}/events", query)["items"]
         latest: Manifest = max(
             events, key=lambda event: int(event["metadata"]["resourceVersion"]), default={}
         )
@@ -120,7 +75,7 @@ class Kubernetes:
 
     def pod_log(self, pod: str, **options: str | int) -> Iterator[bytes]:
         path = f"{self._jobs}/pods/{pod}/log"
-        with self._request("GET", path, {"container": CONTAINER, **options}) as response:
+        with self.request("GET", path, {"container": CONTAINER, **options}) as response:
             yield from response.iter_bytes()
 
     def execute(self, pod: str, command: Sequence[str], stdin: Iterable[bytes]) -> bytes:
@@ -154,43 +109,6 @@ class Kubernetes:
         except (OSError, websocket.WebSocketException) as error:
             raise KubernetesError(f"Cannot enter the pod: {error}") from None
         raise KubernetesError(_printable(complaints) or "The connection to the pod was lost.")
-
-    def _call(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, Any] | None = None,
-        body: Manifest | None = None,
-        accept: str = "application/json",
-    ) -> Manifest:
-        with self._request(method, path, query, body, accept) as response:
-            answer: Manifest = json.loads(response.read())
-            return answer
-
-    @contextmanager
-    def _request(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, Any] | None = None,
-        body: Manifest | None = None,
-        accept: str = "*/*",
-    ) -> Iterator[httpx.Response]:
-        headers = {**self._headers(), "Accept": accept}
-        try:
-            with self._http.stream(method, path, params=query, json=body, headers=headers) as reply:
-                if reply.is_error:
-                    raise KubernetesError(_explanation(reply), reply.status_code)
-                yield reply
-        except httpx.HTTPError as error:
-            raise KubernetesError(f"Kubernetes does not answer: {error}") from None
-
-
-def _explanation(response: httpx.Response) -> str:
-    try:
-        return str(json.loads(response.read())["message"])[:2000]
-    except (ValueError, KeyError, TypeError):
-        return f"Kubernetes answered {response.status_code} {response.reason_phrase}."
 
 
 def _printable(text: bytes) -> str:

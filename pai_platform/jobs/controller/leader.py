@@ -14,9 +14,9 @@ from sqlalchemy.orm import Session
 from pai_platform.jobs.controller.cluster import Cluster
 from pai_platform.jobs.controller.kubernetes import Kubernetes
 from pai_platform.jobs.controller.loop import Controller
-from pai_platform.jobs.controller.mirror import Mirror
 from pai_platform.jobs.controller.views import read_node, read_pod
 from pai_platform.jobs.rows import CHANNEL
+from pai_platform.kube.mirror import Mirror
 from pai_platform.settings import Settings
 from pai_platform.store import UNREACHABLE, AdvisoryLock, Database, utc_now
 from pai_platform.store.artifacts import ArtifactStore

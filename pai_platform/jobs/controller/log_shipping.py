@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from threading import Event, Lock, Thread
 
-from pai_platform.jobs.controller.kubernetes import Kubernetes, KubernetesError
+from pai_platform.jobs.controller.kubernetes import Kubernetes
+from pai_platform.kube.api import KubernetesError
 from pai_platform.store.artifacts import ArtifactStore
 
 logger = logging.getLogger(__name__)

@@ -1,25 +1,18 @@
 """The parts of Kubernetes' pods and nodes that the controller looks at."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from decimal import Decimal
 from functools import reduce
 
 from pai_formats.agents import Drain, read_drains
 from pai_formats.gpus import AGENT_RESOURCE_PREFIX, AMD_RESOURCE, NVIDIA_RESOURCE, Slot, read_slots
 from pai_platform.jobs.controller.storage_views import StorageView, read_storage_view
 from pai_platform.jobs.manifests import JOB_LABEL, Manifest
+from pai_platform.kube.quantities import quantity
 from pai_platform.scheduler import Resources
 
 GPU_RESOURCES = (NVIDIA_RESOURCE, AMD_RESOURCE)
-
-_QUANTITY = re.compile(r"([-+.\d]+(?:[eE][-+]?\d+)?)(\D*)")
-_SCALES = {
-    **{unit: Decimal(1000) ** (power - 3) for power, unit in enumerate([*"num", "", *"kMGTPE"])},
-    **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", start=1)},
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +109,7 @@ def read_node(manifest: Manifest) -> Node:
         is_worker=labels.get("pai-worker") == "true",
         machine_type=labels.get("pai/machine-type", ""),
         gpu_type=labels.get("pai/gpu-type", ""),
-        gpu_resource=max(GPU_RESOURCES, key=lambda name: _quantity(allocatable, name)),
+        gpu_resource=max(GPU_RESOURCES, key=lambda name: quantity(allocatable, name)),
         allocatable=_resources(allocatable),
         is_ready=any(
             (condition["type"], condition["status"]) == ("Ready", "True")
@@ -125,7 +118,7 @@ def read_node(manifest: Manifest) -> Node:
         barred=barred,
         address=next(addresses, ""),
         agents_gpus={
-            name: int(_quantity(allocatable, name))
+            name: int(quantity(allocatable, name))
             for name in allocatable
             if name.startswith(AGENT_RESOURCE_PREFIX)
         },
@@ -148,16 +141,11 @@ def _wants(container: Manifest) -> Resources:
 
 def _resources(amounts: Mapping[str, str]) -> Resources:
     return Resources(
-        gpus=int(sum(_quantity(amounts, name) for name in GPU_RESOURCES)),
-        cpu_millis=int(_quantity(amounts, "cpu") * 1000),
-        memory_mib=int(_quantity(amounts, "memory") / 2**20),
-        pods=int(_quantity(amounts, "pods")),
+        gpus=int(sum(quantity(amounts, name) for name in GPU_RESOURCES)),
+        cpu_millis=int(quantity(amounts, "cpu") * 1000),
+        memory_mib=int(quantity(amounts, "memory") / 2**20),
+        pods=int(quantity(amounts, "pods")),
     )
-
-
-def _quantity(amounts: Mapping[str, str], name: str) -> Decimal:
-    parts = _QUANTITY.fullmatch(amounts.get(name, ""))
-    return Decimal(parts[1]) * _SCALES[parts[2]] if parts else Decimal()
 
 
 def _cause(status: Manifest) -> Cause | None:

@@ -26,7 +26,7 @@ from pai_platform.errors import (
 )
 from pai_platform.jobs.entering.commands import Command
 from pai_platform.jobs.manifests import CONTAINER
-from pai_platform.jobs.service_account import ServiceAccount
+from pai_platform.kube.service_account import ServiceAccount
 from pai_platform.store import Database
 from pai_platform.store.account_tables import UserRow
 from pai_platform.store.job_tables import JobRow

@@ -1,16 +1,25 @@
 """What Kubernetes' objects say about a service's health. Nothing here touches the cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pai_management.services.guard import GUARDED, PERMIT_VOLUME
-from pai_management.services.manifests import Manifest, describe
+from pai_formats.health.objects import (
+    GUARDED,
+    PERMIT_VOLUME,
+    SERVICE_LABEL,
+    Manifest,
+    describe,
+    pod_template,
+    revision_of,
+)
+from pai_formats.images import advice_on_missing
 
 # What may pass by itself, as after a machine's start, gets this long to do so.
 PATIENCE_SECONDS = 15
 
-IMAGE_REASONS = {"ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName"}
+PULL_REASONS = {"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError"}
+IMAGE_REASONS = {*PULL_REASONS, "ErrImageNeverPull", "InvalidImageName"}
 SETUP_REASONS = {"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
 STUCK_EVENTS = {"FailedMount", "FailedCreatePodSandBox", "NetworkNotReady"}
 
@@ -26,6 +35,8 @@ class Fault:
     container: str | None = None
     """The one whose log is the evidence."""
     patience_seconds: int = 0
+    image: str | None = None
+    """The one that the pod cannot get."""
 
 
 def ready_count(workload: Manifest) -> tuple[int, int]:
@@ -53,6 +64,31 @@ def is_ready(workload: Manifest) -> bool:
 
 def is_pod_ready(pod: Manifest) -> bool:
     return bool(_condition(pod, "Ready", "True"))
+
+
+def find_faults(
+    workloads: list[Manifest],
+    pods: Iterable[Manifest],
+    events_of: Callable[[Manifest], list[Manifest]],
+) -> Iterator[tuple[Manifest, Fault]]:
+    for workload in workloads:
+        if fault := workload_fault(workload):
+            yield workload, fault
+    for pod in unready_pods(workloads, pods):
+        if fault := pod_fault(pod) or event_fault(pod, events_of(pod)):
+            yield pod, fault
+
+
+def unready_pods(workloads: list[Manifest], pods: Iterable[Manifest]) -> list[Manifest]:
+    """A pod of earlier settings, or one that is on its way out, says nothing about this start."""
+    revisions = {revision_of(pod_template(workload)) for workload in workloads}
+    return [
+        pod
+        for pod in pods
+        if revision_of(pod) in revisions
+        and not pod["metadata"].get("deletionTimestamp")
+        and not is_pod_ready(pod)
+    ]
 
 
 def workload_fault(workload: Manifest) -> Fault | None:
@@ -113,11 +149,9 @@ def _container_fault(pod: Manifest, container: dict[str, Any]) -> Fault | None:
     waiting = state.get("waiting", {})
     reason, message = waiting.get("reason"), waiting.get("message", "")
     if reason in IMAGE_REASONS:
-        fix = (
-            "Correct the image's name, or give the service a recipe and list it under `images` "
-            "in service.yaml. Starting the service again sends the listed images."
-        )
-        return Fault(f"{title(pod)} cannot get the image {container['image']}.", fix, message)
+        image = container["image"]
+        cause = f"{title(pod)} cannot get the image {image}."
+        return Fault(cause, _image_fix(pod, image, reason), message, image=image)
     if reason in SETUP_REASONS:
         cause = f"{title(pod)} cannot make its container {container['name']}."
         return Fault(cause, CHECK_MANIFEST, message, patience_seconds=3)
@@ -134,6 +168,19 @@ def _container_fault(pod: Manifest, container: dict[str, Any]) -> Fault | None:
         how, fix = "out of memory", "Raise its memory limit, or free some memory on the machine."
     cause = f"{title(pod)} keeps crashing ({how})."
     return Fault(cause, fix, ended.get("message", ""), container["name"])
+
+
+def _image_fix(pod: Manifest, image: str, reason: str) -> str:
+    if SERVICE_LABEL in pod["metadata"].get("labels", {}):
+        return (
+            "Correct the image's name, or give the service a recipe and list it under `images` "
+            "in service.yaml. Starting the service again sends the listed images."
+        )
+    if reason == "InvalidImageName":
+        return "That is no image's name. Write it like `team/tool:1.0`, in lower case."
+    if reason == "ErrImageNeverPull":
+        return "The pod forbids pulling. Send the image to its machine with `paictl image load`."
+    return advice_on_missing(image)
 
 
 def _condition(item: Manifest, kind: str, status: str) -> dict[str, Any] | None:

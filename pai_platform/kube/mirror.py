@@ -1,4 +1,4 @@
-"""A local copy of the cluster's pods or nodes, kept current by a watch."""
+"""A local copy of the cluster's objects of one kind, kept current by a watch."""
 
 import logging
 import time
@@ -7,8 +7,8 @@ from collections.abc import Callable
 from threading import Event, Thread
 from typing import Generic, TypeVar
 
-from pai_platform.jobs.controller.kubernetes import Kubernetes, KubernetesError
-from pai_platform.jobs.manifests import Manifest
+from pai_formats.health.objects import Manifest
+from pai_platform.kube.api import KubernetesApi, KubernetesError
 
 logger = logging.getLogger(__name__)
 
@@ -20,18 +20,24 @@ class Mirror(Generic[View]):
 
     def __init__(
         self,
-        kubernetes: Kubernetes,
+        kubernetes: KubernetesApi,
         kind: str,
         read: Callable[[Manifest], View],
         on_change: Callable[[], None],
     ) -> None:
         self.views: dict[str, View] = {}
+        self.failure = ""
+        """Why the copy is not being kept current."""
         self._kubernetes, self._kind, self._read = kubernetes, kind, read
         self._on_change = on_change
         self._changes: deque[dict[str, View | None]] = deque()
         self._uids: set[str] = set()
         self._listed, self._closed = Event(), Event()
         Thread(target=self._follow, name=kind, daemon=True).start()
+
+    @property
+    def is_listed(self) -> bool:
+        return self._listed.is_set()
 
     def wait_until_listed(self) -> None:
         self._listed.wait()
@@ -58,6 +64,7 @@ class Mirror(Generic[View]):
                 while version and not self._closed.is_set():
                     version = self._watch(version)
             except KubernetesError as error:
+                self.failure = str(error)
                 logger.warning("Cannot follow the %s: %s", self._kind, error)
                 time.sleep(1)
             except Exception:
@@ -70,6 +77,7 @@ class Mirror(Generic[View]):
         for page in self._kubernetes.list_everywhere(self._kind):
             found |= {item["metadata"]["uid"]: self._read(item) for item in page["items"]}
         self._publish(dict.fromkeys(self._uids) | found)
+        self.failure = ""
         self._listed.set()
         return str(page["metadata"]["resourceVersion"])
 

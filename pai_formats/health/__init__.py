@@ -1,0 +1,1 @@
+"""How pods and services are doing, in the words that paictl and the dashboard both use."""
