@@ -6,6 +6,7 @@ from fastapi import Depends, Request
 
 from pai_platform.accounts.virtual_clusters import with_added
 from pai_platform.api.rate_limits import RateLimiter
+from pai_platform.monitoring import Prometheus
 from pai_platform.settings import Settings
 from pai_platform.store import Database
 from pai_platform.store.artifacts import ArtifactStore
@@ -29,6 +30,10 @@ async def _limiter(request: Request) -> RateLimiter:
     return cast(RateLimiter, request.app.state.limiter)
 
 
+async def _prometheus(request: Request) -> Prometheus:
+    return cast(Prometheus, request.app.state.prometheus)
+
+
 async def _address(request: Request) -> str:
     return request.client.host if request.client else ""
 
@@ -37,6 +42,7 @@ DatabaseDep = Annotated[Database, Depends(_database)]
 ConfiguredDep = Annotated[Settings, Depends(_configured)]
 ArtifactsDep = Annotated[ArtifactStore, Depends(_artifacts)]
 LimiterDep = Annotated[RateLimiter, Depends(_limiter)]
+PrometheusDep = Annotated[Prometheus, Depends(_prometheus)]
 AddressDep = Annotated[str, Depends(_address)]
 
 
