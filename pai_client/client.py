@@ -182,6 +182,19 @@ class Client:
         """For the `pai` command. It is no part of the SDK, and may change."""
         return list(self._transport.json("GET", f"/{of}"))
 
+    def audit_entries(self, limit: int, **filters: str | None) -> list[records.Json]:
+        """For the `pai` command. It is no part of the SDK, and may change."""
+        params = {name: value for name, value in filters.items() if value}
+        found: list[records.Json] = []
+        while len(found) < limit:
+            size = {"limit": min(limit - len(found), 1000)}
+            page = self._transport.json("GET", "/audit", params=params | size)
+            found += page["data"]
+            if page["next"] is None:
+                break
+            params["before"] = page["next"]
+        return found
+
     def accounts(self) -> Accounts:
         """For the `pai` command. It is no part of the SDK, and may change."""
         return Accounts(self._transport)

@@ -9,6 +9,7 @@ import click
 
 from pai_client.cli import options, wishes
 from pai_client.cli.output import print_table
+from pai_formats.tables import as_text
 
 listing_options = wishes.together(
     options.master,
@@ -29,11 +30,6 @@ def print_listing(
     elif as_csv:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(columns.values())
-        writer.writerows(map(_no_formula, row) for row in cells)
+        writer.writerows(map(as_text, row) for row in cells)
     else:
         print_table(list(columns.values()), cells)
-
-
-def _no_formula(cell: object) -> object:
-    """A spreadsheet would compute text that starts like this."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

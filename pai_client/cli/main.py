@@ -24,6 +24,7 @@ COMMANDS = {
     "agent": "List the agents: the machines, or parts of them, that run tasks.",
     "slot": "List the slots, and the tasks that hold them.",
     "usage": "Show GPU-hours by user, team or pool.",
+    "audit": "Show who changed what, and who logged in.",
     "user": "Add, import, disable and remove users, and change passwords.",
     "group": "Add and remove groups and their members.",
     "virtual-cluster": "Add and remove virtual clusters: the teams that share the machines.",

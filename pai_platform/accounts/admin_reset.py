@@ -4,6 +4,7 @@ import sys
 
 from sqlalchemy import delete
 
+from pai_platform import audit
 from pai_platform.accounts import passwords
 from pai_platform.accounts.rows import user_row
 from pai_platform.settings import Settings
@@ -14,10 +15,12 @@ from pai_platform.store.account_tables import TokenRow
 def main(settings: Settings) -> None:
     """Standard input is the new password. All of the admin's tokens end, those of scripts too."""
     password_hash = passwords.hash_password(sys.stdin.buffer.read().decode())
+    database, name = Database(settings.database_url.get_secret_value()), settings.admin_username
     try:
-        with Database(settings.database_url.get_secret_value()).transaction() as session:
-            user_row(session, settings.admin_username, lock=True).password_hash = password_hash
-            session.execute(delete(TokenRow).where(TokenRow.username == settings.admin_username))
+        with database.transaction() as session:
+            user_row(session, name, lock=True).password_hash = password_hash
+            session.execute(delete(TokenRow).where(TokenRow.username == name))
+        audit.record(database, audit.Entry(action="reset_admin_password", target=name))
     except UNREACHABLE:
         sys.exit("The database is not answering.")
-    print(settings.admin_username)
+    print(name)

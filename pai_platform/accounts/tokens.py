@@ -49,6 +49,14 @@ def authenticate(database: Database, settings: Settings, token: str) -> Caller:
         return Caller(User.of(row, settings), claims["application"], token)
 
 
+def issued_to(settings: Settings, token: str) -> str:
+    """Whose it is or was, even if it no longer counts. Empty for what this cluster never signed."""
+    try:
+        return str(_decode(settings, token, verify_exp=False)["username"])
+    except jwt.InvalidTokenError:
+        return ""
+
+
 def get_all(database: Database, settings: Settings, username: str) -> list[str]:
     alive = or_(TokenRow.expires_at.is_(None), TokenRow.expires_at > utc_now())
     query = select(TokenRow).where(TokenRow.username == username, alive)

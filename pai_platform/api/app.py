@@ -4,15 +4,18 @@ from fastapi import APIRouter, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
-from pai_platform.api import refusals, task_routes
+from pai_platform.api import auditing, refusals, task_routes
 from pai_platform.api.front_door import FrontDoor
+from pai_platform.api.metrics import RequestTimer, new_registry
 from pai_platform.api.rate_limits import RateLimiter
 from pai_platform.api.routes import (
     about,
     added_clusters,
     agents,
+    audit_log,
     cluster,
     code,
+    curves,
     det,
     enrolment,
     entering,
@@ -25,9 +28,14 @@ from pai_platform.api.routes import (
     jobs_v2,
     logins,
     logs,
+    models,
+    monitoring,
+    notebook_pages,
+    notebooks,
     registry,
     reporting,
     results,
+    scraping,
     spark,
     storages,
     usage,
@@ -37,6 +45,8 @@ from pai_platform.api.routes import (
 from pai_platform.api.storage_threads import StorageThreads
 from pai_platform.jobs.archiving import open_artifacts
 from pai_platform.jobs.entering.pods import Pods
+from pai_platform.jobs.entering.tunnels import Tunnels
+from pai_platform.monitoring import Prometheus
 from pai_platform.settings import Settings
 from pai_platform.store import Database
 
@@ -47,11 +57,15 @@ ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2/jobs", jobs_v2.router),
     ("/api/v2/jobs", job_history.router),
     ("/api/v2/jobs", logs.router),
+    ("/api/v2/notebooks", notebooks.router),
     ("/api/v2/code", code.router),
     ("/api/v2", experiments.router),
     ("/api/v2", results.router),
+    ("/api/v2", curves.router),
+    ("/api/v2", models.router),
     ("/api/v2/registry", registry.router),
     ("/api/v2/usage", usage.router),
+    ("/api/v2/audit", audit_log.router),
     ("/api/v2/users", users.router),
     ("/api/v2/users", enrolment.router),
     ("/api/v2/files", files.router),
@@ -62,6 +76,7 @@ ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2", agents.router),
     ("/api/v2", storages.router),
     ("/api/v2", spark.router),
+    ("/api/v2", monitoring.router),
     ("/api/v1", logins.v1),
     ("/api/v1/jobs", jobs_v1.router),
     ("/api/v1/user", users_v1.router),
@@ -80,7 +95,9 @@ UNLISTED_ROUTERS: list[tuple[str, APIRouter]] = [
     ("/api/v2", logs.links),
     ("/api/v2/jobs", entering.router),
     ("/api/v2/gateway", gateway.router),
+    ("/api/v2/gateway", notebook_pages.router),
     ("/det", det.router),
+    ("", scraping.router),
     ("", task_routes.router),
     ("/api/v2/task", reporting.router),
 ]
@@ -103,8 +120,11 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
     app.state.database = database
     app.state.artifacts = open_artifacts(settings)
     app.state.pods = Pods(settings.job_namespace)
+    app.state.tunnels = Tunnels(app.state.pods)
     app.state.storage_threads = StorageThreads()
     app.state.hdfs_threads = StorageThreads("The servers of HDFS", "hdfs")
+    app.state.prometheus = Prometheus(settings.monitoring)
+    app.state.metrics = new_registry(settings, database)
     app.state.limiter = RateLimiter(settings.rate_limits)
 
     for prefix, router in ROUTERS:
@@ -118,6 +138,8 @@ def create_app(settings: Settings, database: Database) -> FastAPI:
         oidc.install(app, settings, settings.oidc)
 
     refusals.install(app)
+    app.add_middleware(RequestTimer, registry=app.state.metrics)
+    app.add_middleware(auditing.Auditor)
     app.add_middleware(FrontDoor)
     # Open to any page, as in OpenPAI. That is safe because no cookie ever stands for a user.
     app.add_middleware(

@@ -11,6 +11,7 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import Message
 
+from pai_platform.api import auditing
 from pai_platform.errors import InvalidParametersError
 
 FORM_START = re.compile(rb"[\w%\[\]]+=")
@@ -26,9 +27,12 @@ class JsonOrFormRoute(APIRoute):
         handle = super().get_route_handler()
         if self.body_field is None:
             return handle
+        model = self.body_field.field_info.annotation
 
         async def handle_as_json(request: Request) -> Response:
-            body = json.dumps(decode(await request.body())).encode()
+            decoded = decode(await request.body())
+            auditing.note_body(model, decoded)
+            body = json.dumps(decoded).encode()
 
             async def receive() -> Message:
                 return {"type": "http.request", "body": body}

@@ -19,7 +19,8 @@ logger = logging.getLogger(__name__)
 BODY_LIMITS = {
     "/api/v2/files/upload/stream": 128 * 2**20,
     "/api/v2/gateway/webhdfs/": 2**62,
-    "/api/v2/code/": MAX_CODE_BYTES,
+    "/api/v2/gateway/notebook": 2**62,
+    "/api/v2/code": MAX_CODE_BYTES,
     "/api/v2/task/": PART_BYTES,
     "/det/api/v1/experiments": MAX_CODE_BYTES * 3 // 2,  # As base64, with the files' names.
     "/api/v2/files/": 8 * 2**20,
@@ -34,6 +35,8 @@ class FrontDoor:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket" and _comes_from_this_host(scope):
+            scope = {**scope, "client": _forwarded_client(scope, Headers(scope=scope))}
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
@@ -62,11 +65,17 @@ def _comes_from_this_host(scope: Scope) -> bool:
     return bool(peer == own or ip_address(peer).is_loopback)
 
 
-def _believe_proxy(scope: Scope, headers: Headers) -> None:
+def _forwarded_client(scope: Scope, headers: Headers) -> tuple[str, int]:
     # Only the last entry is the proxy's own word.
     forwarded = ",".join(headers.getlist("x-forwarded-for")).rpartition(",")[2].strip()
-    if forwarded:
-        scope["client"] = (forwarded, 0)
+    try:
+        return str(ip_address(forwarded)), 0
+    except ValueError:
+        return scope["client"][0], scope["client"][1]
+
+
+def _believe_proxy(scope: Scope, headers: Headers) -> None:
+    scope["client"] = _forwarded_client(scope, headers)
     if (scheme := headers.get("x-forwarded-proto")) in ("http", "https"):
         scope["scheme"] = scheme
     if GATEWAY_PREFIX.fullmatch(prefix := headers.get("x-forwarded-prefix", "")):

@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 
 from pai_platform import jobs
+from pai_platform.api import auditing
 from pai_platform.api.access import AnyToken, Reader, require_self_or_admin
 from pai_platform.api.dependencies import DatabaseDep
 from pai_platform.errors import InvalidParametersError, NoJobError
@@ -44,6 +45,7 @@ async def _readable(job: JobInPath, viewer: Reader) -> JobName:
 
 async def _changeable(job: JobInPath, caller: AnyToken) -> JobName:
     name = JobName.parse(job, caller.user.name)
+    auditing.note(target=str(name))
     require_self_or_admin(caller, name.user)
     return name
 
@@ -56,6 +58,7 @@ def _readable_v1(request: Request, job: str, viewer: Reader, database: DatabaseD
 
 def _changeable_v1(request: Request, job: str, caller: AnyToken, database: DatabaseDep) -> JobName:
     name = _find_v1(request, job, database, caller.user.name, among_all=caller.user.is_admin)
+    auditing.note(target=str(name))
     require_self_or_admin(caller, name.user)
     return name
 

@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from pai_platform.api import auditing
 from pai_platform.api.wire import Refusal, Remark
 from pai_platform.errors import (
     ApiError,
@@ -31,6 +32,7 @@ def install(app: FastAPI) -> None:
 
 
 def response_for(error: ApiError) -> JSONResponse:
+    auditing.note_error(error.code)
     problems = [Remark.of(problem) for problem in error.problems] or None
     body = Refusal(code=error.code, message=error.message, problems=problems)
     return JSONResponse(body.model_dump(exclude_none=True), error.status, _headers(error))

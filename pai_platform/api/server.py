@@ -3,7 +3,7 @@
 from functools import partial
 
 from pai_formats.problems import PaiError, Problem
-from pai_platform import accounts, tracking
+from pai_platform import accounts, audit, tracking
 from pai_platform.api.app import create_app
 from pai_platform.experiments import Engine
 from pai_platform.jobs.archiving import open_artifacts, start_archiving
@@ -27,6 +27,7 @@ def main(settings: Settings) -> None:
     artifacts = open_artifacts(settings)
     Engine(database, settings, partial(tracking.collect_printed, artifacts)).start()
     tracking.start_chores(database, artifacts)
+    audit.start_pruning(database)
     server.run(settings.api_port, service="rest-server")
 
 

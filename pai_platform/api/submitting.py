@@ -10,7 +10,7 @@ from pai_formats.documents import decode_text
 from pai_formats.jobs import ParsedJob, parse_job
 from pai_formats.problems import PaiError
 from pai_platform import jobs, storage
-from pai_platform.api import bodies, heavy_work
+from pai_platform.api import auditing, bodies, heavy_work
 from pai_platform.api.access import AnyToken
 from pai_platform.api.dependencies import ArtifactsDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.spark_master import read_spark
@@ -58,6 +58,7 @@ class Submission:
 
     def _store(self, parsed: ParsedJob) -> Accepted:
         user, job = self.caller.user, parsed.job
+        auditing.note(target=f"{user.name}~{job.name}")
         if (in_path := self.request.path_params.get("job", job.name)) != job.name:
             raise InvalidParametersError(f"The path says {in_path}, but the file says {job.name}.")
         cluster = job.virtual_cluster

@@ -1,10 +1,10 @@
 """What the shapes on the wire share."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from pai_formats.problems import Problem
@@ -14,6 +14,17 @@ from pai_platform.api.bodies import JsonOrFormRoute
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 NewPassword = Annotated[str, Field(min_length=6, max_length=1024)]
 ShortText = Annotated[str, Field(max_length=1024)]
+
+
+def _in_utc(time: datetime) -> datetime:
+    try:
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError(f"{time} is out of range") from None
+
+
+UtcTime = Annotated[datetime, AfterValidator(_in_utc)]
+"""ISO 8601, in UTC unless it says otherwise."""
 
 
 class Wire(BaseModel):

@@ -18,6 +18,7 @@ from tests.support.stored_trials import StoredExperiment
 
 # What is read or changed always belongs to `owner`. A script holds an application token.
 ADMIN = {"admin"}
+ADMIN_OR_SCRIPT = {"admin", "admin's script"}
 OWNER_IN_PERSON = {"owner", "admin"}
 OWNER = {"owner", "owner's script", "admin", "admin's script"}
 PEOPLE = {"stranger", "owner", "admin"}
@@ -107,6 +108,11 @@ RULES = {
     "cluster.list_sku_types": Rule(LOGGED_IN),
     "cluster.list_sku_types_of_virtual_cluster": Rule(LOGGED_IN),
     "spark.spark_status": Rule(LOGGED_IN, answer="NoServiceError"),
+    "monitoring.read_job_metrics": read(OWNER, "MonitoringOffError"),
+    "scraping.read_metrics": Rule(ADMIN_OR_SCRIPT),
+    "gateway.check_admin": Rule(ADMIN_OR_SCRIPT),
+    "monitoring.list_loads": Rule(LOGGED_IN, answer="MonitoringOffError"),
+    "monitoring.list_alerts": Rule(ADMIN_OR_SCRIPT, answer="MonitoringOffError"),
     "storages.list_storages": Rule(LOGGED_IN),
     "storages.read_storage": Rule(LOGGED_IN, answer="NoStorageError"),
     "storages.read_quota": Rule(OWNER),
@@ -118,14 +124,18 @@ RULES = {
     "files.read_content": NEEDS_A_PATH,
     "files.write_content": NEEDS_A_PATH,
     "files.make_folder": NEEDS_A_PATH,
+    "files.move_file": NEEDS_A_PATH,
     "files.remove_file": NEEDS_A_PATH,
     "files.read_upload": NEEDS_A_PATH,
     "files.extend_upload": NEEDS_A_PATH,
     "files.finish_upload": NEEDS_A_PATH,
     "code.has_code": Rule(LOGGED_IN),
     "code.upload_code": Rule(LOGGED_IN, ARCHIVE),
+    "code.add_code": Rule(LOGGED_IN, ARCHIVE),
     "registry.read_account": Rule(LOGGED_IN),
     "registry.issue_token": Rule(LOGGED_IN),
+    "audit_log.list_entries": Rule({"admin", "admin's script"}),
+    "audit_log.list_actions": Rule({"admin", "admin's script"}),
     "usage.report_usage": Rule(LOGGED_IN),
     "jobs_v1.submit_job": SUBMIT,
     "jobs_v1.submit_named_job": SUBMIT,
@@ -151,6 +161,10 @@ RULES = {
     "job_history.read_attempt": read(OWNER),
     "job_history.read_task": read(OWNER),
     "logs.read_log": read(OWNER),
+    "logs.search_log": read(OWNER, "InvalidParametersError"),
+    "notebooks.list_notebooks": Rule(LOGGED_IN),
+    "notebooks.read_notebook": Rule(LOGGED_IN, answer="NoJobError"),
+    "notebook_pages.relay_request": Rule(LOGGED_IN, answer="NoJobError"),
     "logs.locate_log": read(OWNER),
     "logs.open_link": Rule(NOBODY),
     "experiments.create_experiment": Rule(LOGGED_IN, {"config": EXPERIMENT}),
@@ -174,6 +188,12 @@ RULES = {
     "results.list_checkpoints_of_trial": read(OWNER),
     "results.read_checkpoint": Rule(OWNER),
     "results.read_part": Rule(OWNER),
+    "models.read_best": read(OWNER),
+    "models.read_archive": Rule(OWNER),
+    "curves.list_metrics": read(OWNER),
+    "curves.read_curves": read(OWNER),
+    "curves.list_axes": read(OWNER),
+    "curves.sample_points": read(OWNER),
 }
 
 
@@ -199,7 +219,7 @@ class World:
         self.clients["owner's task"] = trial.http
         self.names = {"user": "owner", "username": "owner", "group": "lab", "vc": "course"}
         self.names |= {"token": token, "sha256": sha256, "storage": "none", "role": "worker"}
-        self.names |= {"attempt": 0, "index": 0, "retry": 0}
+        self.names |= {"attempt": 0, "index": 0, "retry": 0, "name": "none"}
         self.names |= {"experiment_id": experiment.id, "trial_id": trial.id}
         self.names |= {"uuid": trial.save(1, ARCHIVE)}
         self.rows = self.dump()
@@ -221,6 +241,7 @@ class World:
                     ).mappings()
                 ]
                 for table in Base.metadata.sorted_tables
+                if table.name != "audit_entries"
             }
 
     def restore(self):

@@ -78,6 +78,8 @@ def test_the_first_sign_in_makes_an_account_whose_groups_follow_the_provider(api
     renamed = provider.sign_in(api, "id-1", {"preferred_username": "admin"}).json()
     assert (renamed["user"], renamed["admin"]) == ("researcher", False)
     assert client.get(ME).json()["virtualCluster"] == ["default"]
+    entry = admin.get("/api/v2/audit").json()["data"][0]
+    assert (entry["username"], entry["action"], entry["detail"]) == ("researcher", "log_in", "OIDC")
 
 
 def test_a_chosen_name_opens_no_other_account_and_no_left_behind_job(api, admin, owner, provider):

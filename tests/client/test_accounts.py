@@ -13,6 +13,7 @@ from pai_client.accounts import Accounts
 from pai_client.transport import UnavailableError
 from tests.client.helpers import USER
 from tests.support.api_server import ADMIN_PASSWORD, PASSWORD, serving
+from tests.support.stored_audit import store_audit_entries
 from tests.support.stored_jobs import StoredJob, v2_job
 
 
@@ -32,6 +33,16 @@ def admin(api, pai, tmp_path, monkeypatch):
 
 def listed(admin, kind):
     return {each["name"]: each for each in json.loads(admin(kind, "list", "--json").out)}
+
+
+def test_the_audit_log_is_listed_across_pages(api, admin):
+    store_audit_entries(api.database, 1200)
+    admin("group", "add", "class")
+    assert "create_group  class" in admin("audit", "--user", "admin").out
+    assert len(json.loads(admin("audit", "--limit", "1100", "--json").out)) == 1100
+    [login] = csv.DictReader(admin("audit", "--action", "log_in", "--csv").out.splitlines())
+    assert (login["USERNAME"], login["ADDRESS"], login["OUTCOME"]) == ("admin", "127.0.0.1", "done")
+    assert "since" in admin("audit", "--since", "last week", code=1).err
 
 
 def test_twenty_are_imported_and_each_can_log_in(api, admin):

@@ -17,7 +17,7 @@ from pydantic import Base64Bytes, Field, ValidationError
 from pai_client import VERSION
 from pai_formats.jobs.model import MAX_CODE_FILES
 from pai_platform import accounts, experiments, jobs
-from pai_platform.api import heavy_work
+from pai_platform.api import auditing, heavy_work
 from pai_platform.api.access import AnyToken, Reader, Viewer
 from pai_platform.api.bodies import JsonOrFormRoute
 from pai_platform.api.dependencies import (
@@ -62,6 +62,7 @@ class DetRoute(JsonOrFormRoute):
             try:
                 return await handle(request)
             except ApiError as error:
+                auditing.note_error(error.code)
                 body = {"code": error.code, "error": {"error": error.message}}
                 return JSONResponse(body, error.status)
 
@@ -103,6 +104,7 @@ def log_in(
     address: AddressDep,
 ) -> Json:
     name = body.username.strip()
+    auditing.note_login(name, by="det")
     try:
         with limiter.password_check(address, name):
             user = accounts.users.check_password_digest(database, settings, name, body.password)
@@ -146,6 +148,7 @@ async def create_experiment(
         made = experiments.create_experiment(
             database, artifacts, settings, user, parsed, code_sha256=code, paused=not wish.activate
         )
+        auditing.note(target=str(made.id))
         return {"experiment": _experiment(made), "config": {}}
 
     # The code is inside the JSON. It waits on disk, so that only one at a time is in memory.

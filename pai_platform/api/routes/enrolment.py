@@ -7,6 +7,7 @@ from pydantic import Field
 from pai_formats.rosters import MAX_USERS
 from pai_platform import accounts, storage
 from pai_platform.accounts.importing import Newcomer
+from pai_platform.api import auditing
 from pai_platform.api.access import Admin
 from pai_platform.api.dependencies import DatabaseDep, SettingsDep
 from pai_platform.api.wire import Done, Wire, new_router
@@ -51,9 +52,12 @@ def import_users(body: Import, _: Admin, database: DatabaseDep, settings: Settin
         for u in body.users
     ]
     if body.dry_run:
+        auditing.leave_out()
         accounts.importing.check(database, settings, newcomers)
         return Done(message="All can be added.")
     accounts.importing.add_all(database, settings, newcomers)
+    groups = {each.name: " ".join(sorted(each.all_groups)) for each in newcomers}
+    auditing.note_each({name: f"grouplist={joined}" for name, joined in groups.items()})
     return Done(message="All are added.")
 
 

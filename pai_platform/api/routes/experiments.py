@@ -7,13 +7,14 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from pai_platform import experiments
-from pai_platform.api import heavy_work
+from pai_platform.api import auditing, heavy_work
 from pai_platform.api.access import AnyToken, Reader
 from pai_platform.api.dependencies import ArtifactsDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.experiment_access import (
     ChangeableExperiment,
     ReadableExperiment,
     ReadableTrial,
+    SeenExperiment,
 )
 from pai_platform.api.experiment_views import Experiment, ExperimentPage, Trial, TrialPage
 from pai_platform.api.routes.code import ARCHIVE
@@ -77,9 +78,12 @@ async def create_experiment(
         created = experiments.create_experiment(
             database, artifacts, settings, user, parsed, code_sha256=body.code, paused=body.paused
         )
+        auditing.note(target=str(created.id))
         return Created(experiment=Experiment.model_validate(created), warnings=warnings)
 
     user = caller.user
+    if body.validate_only:
+        auditing.leave_out()
     limiter.count_submission(user.name)
     return await heavy_work.run(accept, is_heavy=len(body.config) > LARGE_FILE_BYTES)
 
@@ -139,7 +143,7 @@ def set_state(
     response_class=YamlResponse,
     responses={200: {"content": ANY_YAML}},
 )
-def read_experiment_config(experiment: ReadableExperiment, database: DatabaseDep) -> str:
+def read_experiment_config(experiment: SeenExperiment, database: DatabaseDep) -> str:
     """The experiment's file, with its secrets hidden."""
     return experiments.experiment_config(database, experiment.id)
 
@@ -161,7 +165,7 @@ def read_experiment_code(
 
 @router.get("/experiments/{experiment_id}/trials")
 def list_trials(
-    experiment: ReadableExperiment,
+    experiment: SeenExperiment,
     wanted: Annotated[TrialSelection, Query()],
     database: DatabaseDep,
 ) -> TrialPage:

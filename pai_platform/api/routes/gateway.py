@@ -7,7 +7,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse, StreamingResponse
 
-from pai_platform.api.access import UncountedToken
+from pai_platform.api import auditing
+from pai_platform.api.access import UncountedToken, require_admin
 from pai_platform.api.dependencies import ConfiguredDep
 from pai_platform.api.storage_threads import HdfsThreadsDep, blocks_of, send_body
 from pai_platform.errors import InvalidParametersError
@@ -33,6 +34,12 @@ async def check_login(_: UncountedToken) -> None:
     """nginx asks before it shows a page of Hadoop's or Spark's."""
 
 
+@router.get("/admin-check")
+async def check_admin(caller: UncountedToken) -> None:
+    """nginx asks before it passes a request on to Prometheus or Alertmanager."""
+    require_admin(caller)
+
+
 @router.api_route("/webhdfs", methods=["GET", "PUT", "POST", "DELETE"])
 @router.api_route("/webhdfs/{rest:path}", methods=["GET", "PUT", "POST", "DELETE"])
 async def relay_webhdfs(
@@ -45,7 +52,9 @@ async def relay_webhdfs(
     path, web = absolute(request.path_params.get("rest", "")), account.web
     if not op:
         raise InvalidParametersError("Name an operation, such as ?op=LISTSTATUS.")
+    auditing.note(target=f"hdfs://{path}", detail=op)
     if op in WRITES + READS and asked.get("data") != "true":
+        auditing.leave_out()  # The second step does it.
         if asked.get("noredirect", "").lower() == "true":
             return JSONResponse({"Location": _second_step(request)})
         if op in WRITES:

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from pai_platform import accounts
+from pai_platform.api import auditing
 from pai_platform.api.access import AnyToken, Person
 from pai_platform.api.dependencies import AddressDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.wire import Done, ShortText, Wire, new_router
@@ -49,6 +50,7 @@ def log_in(
 ) -> Login:
     """`expiration` is in seconds, and is cut to the cluster's limit."""
     username = body.username.strip()
+    auditing.note_login(username)
     try:
         with limiter.password_check(address, username):
             user = accounts.users.check_password(database, settings, username, body.password)
@@ -80,5 +82,6 @@ def create_application_token(
 
 @tokens.delete("/{token}")
 def revoke_token(token: str, caller: Person, database: DatabaseDep, settings: SettingsDep) -> Done:
+    auditing.note(target=accounts.tokens.issued_to(settings, token))
     accounts.tokens.revoke(database, settings, token, by=caller.user)
     return Done(message="The token is revoked.")

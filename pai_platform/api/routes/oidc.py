@@ -18,6 +18,7 @@ from starlette.middleware.sessions import SessionMiddleware
 
 from pai_platform import accounts, jobs
 from pai_platform.accounts.external import Identity
+from pai_platform.api import auditing
 from pai_platform.api.dependencies import AddressDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.routes.logins import DEFAULT_LOGIN_SECONDS, Login
 from pai_platform.api.wire import new_router
@@ -79,6 +80,7 @@ async def finish_sign_in(
 ) -> Response:
     """Where the provider sends the browser back to."""
     provider = request.app.state.oidc
+    auditing.note_login("", by="OIDC")
     with _talking_to_provider():
         grant = await provider.authorize_access_token(request)
         claims = grant.get("userinfo")
@@ -125,8 +127,10 @@ def _log_in(database: Database, settings: Settings, claims: Mapping[str, Any]) -
         email=str(claims.get("email", "")),
         groups=[groups] if isinstance(groups, str) else groups,
     )
+    auditing.note_login(identity.username)
     owns_jobs = jobs.count_jobs(database, jobs.JobQuery(usernames=(identity.username,))) > 0
     user = accounts.external.sign_in(database, settings, identity, name_owns_jobs=owns_jobs)
+    auditing.note_login(user.name)
     token = accounts.tokens.issue_login(database, settings, user.name, DEFAULT_LOGIN_SECONDS)
     return Login(token=token, user=user.name, admin=user.is_admin)
 

@@ -11,6 +11,7 @@ from pai_formats.images import folder_of
 from pai_formats.registry_tokens import LIFETIME_SECONDS, MACHINE_USER, RegistryKeys
 from pai_platform import accounts
 from pai_platform.accounts import User
+from pai_platform.api import auditing
 from pai_platform.api.access import AnyToken
 from pai_platform.api.dependencies import AddressDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.wire import Wire, new_router
@@ -50,6 +51,7 @@ def _user_or_machine(
     if not name or (secret.startswith("eyJ") and secret.count(".") == 2):
         user = accounts.tokens.authenticate(database, settings, secret).user
     else:
+        auditing.note_login(name, by="registry")
         try:
             with limiter.password_check(address, name):
                 user = accounts.users.check_password(database, settings, name, secret)

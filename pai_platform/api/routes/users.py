@@ -8,6 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from pai_platform import accounts
 from pai_platform.accounts import User
 from pai_platform.accounts.users import Changes
+from pai_platform.api import auditing
 from pai_platform.api.access import Admin, AnyToken, Person, require_self_or_admin
 from pai_platform.api.dependencies import AddressDep, DatabaseDep, LimiterDep, SettingsDep
 from pai_platform.api.storage_threads import ThreadsDep
@@ -156,6 +157,7 @@ async def remove_user(
 ) -> Done:
     """Their home and data sets are kept, unless `eraseFiles` is set. Their jobs must have ended."""
     if erase:
+        auditing.note(detail="eraseFiles=true")
         await run_in_threadpool(accounts.users.check_removable, database, settings, user)
         await run_in_threadpool(accounts.users.check_idle, database, user)
         await threads.run(lambda: erase_files(database, settings, user))

@@ -2,6 +2,7 @@
 
 from pai_platform import accounts
 from pai_platform.accounts.users import Changes
+from pai_platform.api import auditing
 from pai_platform.api.access import Admin, Person, require_admin
 from pai_platform.api.dependencies import DatabaseDep, SettingsDep
 from pai_platform.api.routes import users
@@ -50,6 +51,7 @@ def list_users(_: Admin, database: DatabaseDep, settings: SettingsDep) -> list[S
 @router.put("", status_code=201)
 def put_user(body: UserToPut, caller: Person, database: DatabaseDep, settings: SettingsDep) -> Done:
     """Creates a user or, with `modify`, changes one. Anyone may change their own password."""
+    auditing.note(action="update_user" if body.modify else "create_user")
     if not body.modify or body.admin or body.username != caller.user.name:
         require_admin(caller)
     write = accounts.users.update if body.modify else accounts.users.create
