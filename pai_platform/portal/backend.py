@@ -9,12 +9,13 @@ import httpx
 
 from pai_client.transport import problem_from_json
 from pai_platform.portal.failures import PageError
+from pai_platform.portal.i18n import N_, _
 from pai_platform.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 TIMEOUT = httpx.Timeout(20, connect=3)
-NO_ANSWER = (
+NO_ANSWER = N_(
     "The REST server is not answering. Try again shortly; if it lasts, an admin should look at "
     "`paictl service status`."
 )
@@ -50,7 +51,8 @@ class Backend:
         self, method: str, path: str, *, stream: bool = False, **request: Any
     ) -> httpx.Response:
         """With `stream`, the body is yet to be read and the caller closes the response."""
-        message = self._http.build_request(method, path, headers=self._headers, **request)
+        headers = self._headers | request.pop("headers", {})
+        message = self._http.build_request(method, path, headers=headers, **request)
         try:
             response = await self._http.send(message, stream=stream)
             if response.is_success:
@@ -58,7 +60,7 @@ class Backend:
             await response.aread()
         except httpx.TransportError as error:
             logger.warning("The REST server is not answering: %r", error)
-            raise PageError(HTTPStatus.SERVICE_UNAVAILABLE, NO_ANSWER) from None
+            raise PageError(HTTPStatus.SERVICE_UNAVAILABLE, _(NO_ANSWER)) from None
         raise _refusal(response)
 
 
@@ -68,5 +70,7 @@ def _refusal(response: httpx.Response) -> PageError:
         problems = [problem_from_json(problem) for problem in body.get("problems", ())]
         return PageError(response.status_code, body["message"], body["code"], problems)
     except (ValueError, LookupError, AttributeError):
-        message = f"The REST server answers {response.status_code}, and gives no reason."
+        message = _(
+            "The REST server answers %(status)s, and gives no reason.", status=response.status_code
+        )
         return PageError(HTTPStatus.BAD_GATEWAY, message)

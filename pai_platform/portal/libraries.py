@@ -6,6 +6,8 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from pai_platform.portal.assets import file_response
+
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript"}
 
 router = APIRouter()
@@ -18,8 +20,7 @@ async def read_library(request: Request, path: str) -> Response:
     if path not in files:
         raise HTTPException(HTTPStatus.NOT_FOUND)
     media_type = _MEDIA_TYPES.get(Path(path).suffix, "text/plain")
-    headers = {"Cache-Control": "max-age=31536000, immutable"}
-    return Response(files[path], media_type=media_type, headers=headers)
+    return file_response(request, files[path], media_type, is_lasting=True)
 
 
 @cache

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pai_platform.portal.failures import PageError
+from pai_platform.portal.i18n import _
 from pai_platform.portal.visit import Visit
 
 HEADERS = {
@@ -18,7 +19,6 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-FORGED = "This request came from another site, so nothing was done."
 
 
 class Protection:
@@ -38,8 +38,9 @@ class Protection:
         app = self.app
         is_change = scope["type"] == "http" and scope["method"] not in ("GET", "HEAD")
         if is_change and _comes_from_another_origin(Headers(scope=scope)):
-            failure = PageError(HTTPStatus.FORBIDDEN, FORGED)
-            app = Visit(Request(scope)).page("failure.html", failure=failure)
+            visit = Visit.of(Request(scope))
+            forged = _("This request came from another site, so nothing was done.")
+            app = visit.page("failure.html", failure=PageError(HTTPStatus.FORBIDDEN, forged))
         await app(scope, receive, send_protected)
 
 

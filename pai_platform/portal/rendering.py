@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -11,7 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from pai_formats.problems import Problem
+from pai_platform.portal import formats
 from pai_platform.portal.assets import asset
+from pai_platform.portal.i18n import LANGUAGES, translations
 
 PAGE_SIZE = 25
 
@@ -22,18 +23,19 @@ class Page:
 
     number: int
     total: int
+    size: int = PAGE_SIZE
 
     @property
     def start(self) -> int:
-        return (self.number - 1) * PAGE_SIZE
+        return (self.number - 1) * self.size
 
     @property
     def end(self) -> int:
-        return min(self.start + PAGE_SIZE, self.total)
+        return min(self.start + self.size, self.total)
 
     @property
     def last(self) -> int:
-        return max(1, math.ceil(self.total / PAGE_SIZE))
+        return max(1, math.ceil(self.total / self.size))
 
 
 def render(template: str, **values: Any) -> str:
@@ -43,22 +45,12 @@ def render(template: str, **values: Any) -> str:
 def link(path: str, **query: object) -> str:
     """With no host, so that it holds behind the gateway or a forwarded port too."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{path}?{urlencode(given)}" if given else path
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
 def job_path(job: str) -> str:
     """Of `user~name`, both here and under the REST server's /api/v2."""
     return f"/jobs/{quote(job, safe='')}"
-
-
-def _duration(start: datetime, end: datetime | None = None) -> str:
-    seconds = max(0, int(((end or datetime.now(UTC)) - start).total_seconds()))
-    minutes, hours, days = seconds // 60, seconds // 3600, seconds // 86400
-    if days:
-        return f"{days} d {hours % 24} h"
-    if hours:
-        return f"{hours} h {minutes % 60} min"
-    return f"{minutes} min" if minutes else f"{seconds} s"
 
 
 def _prose(text: str) -> Markup:
@@ -74,9 +66,28 @@ def _line(problem: Problem) -> int | None:
 _templates = Environment(
     loader=PackageLoader("pai_platform.portal"),
     autoescape=True,
+    auto_reload=False,
+    extensions=["jinja2.ext.i18n"],
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(asset=asset, link=link, job_path=job_path, duration=_duration)
-_templates.filters.update(prose=_prose, line=_line)
+_templates.install_gettext_callables(  # type: ignore[attr-defined]
+    gettext=lambda text: translations().gettext(text),
+    ngettext=lambda one, many, number: translations().ngettext(one, many, number),
+    pgettext=lambda context, text: translations().pgettext(context, text),
+    newstyle=True,
+)
+_templates.globals.update(
+    asset=asset, link=link, job_path=job_path, duration=formats.duration, languages=LANGUAGES
+)
+_templates.filters.update(
+    prose=_prose,
+    line=_line,
+    number=formats.number,
+    figure=formats.figure,
+    percent=formats.percent,
+    bytes=formats.size,
+    seconds=formats.seconds,
+    moment=formats.moment,
+)

@@ -3,8 +3,14 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from tests.support.api_server import NO_RATE_LIMITS, PASSWORD, plain_settings, serving
-from tests.support.browser import SITE, chromium, sign_in, tab
+from tests.support.api_server import (
+    ADMIN_PASSWORD,
+    NO_RATE_LIMITS,
+    PASSWORD,
+    plain_settings,
+    serving,
+)
+from tests.support.browser import SITE, chromium, log_in, tab
 from tests.support.portal_server import serving_portal
 from tests.support.postgres import database_url, free_port  # noqa: F401
 
@@ -40,6 +46,11 @@ def owner(api):
 
 
 @pytest.fixture
+def admin(api):
+    return api.as_user("admin")
+
+
+@pytest.fixture
 def portal(api, values):
     with serving_portal(values):
         yield f"http://127.0.0.1:{values['portal_port']}"
@@ -57,6 +68,14 @@ def owner_http(http, owner):
     return http
 
 
+@pytest.fixture
+def admin_http(portal):
+    with httpx.Client(base_url=portal, trust_env=False, timeout=60) as client:
+        form = {"username": "admin", "password": ADMIN_PASSWORD}
+        assert client.post("/login", data=form).is_redirect
+        yield client
+
+
 # Playwright runs an event loop in the main thread, which other areas' tests must not meet.
 @pytest.fixture(scope="module")
 def browser():
@@ -71,9 +90,14 @@ def stranger(browser, portal):
 
 
 @pytest.fixture
-def page(stranger, owner):
-    """Signed in as `owner`, at the job list."""
-    stranger.goto("/")
-    sign_in(stranger, "owner", PASSWORD)
-    stranger.wait_for_url("/jobs")
+def page(stranger, portal, owner):
+    """Signed in as `owner`, and still blank."""
+    log_in(stranger, portal, "owner", PASSWORD)
     return stranger
+
+
+@pytest.fixture
+def admin_page(browser, portal):
+    with tab(browser, base_url=portal.replace("127.0.0.1", SITE)) as page:
+        log_in(page, portal, "admin", ADMIN_PASSWORD)
+        yield page

@@ -1,6 +1,5 @@
 """Signing in, with a password or through the cluster's OpenID Connect provider, and out."""
 
-import re
 import secrets
 from contextlib import suppress
 from http import HTTPStatus
@@ -10,6 +9,7 @@ from fastapi import APIRouter, Query, Response
 
 from pai_client.addresses import GATEWAY_PATH
 from pai_platform.portal.failures import PageError
+from pai_platform.portal.i18n import _
 from pai_platform.portal.rendering import link
 from pai_platform.portal.visit import SESSION, AnyVisit, Visit, name_in, redirect
 
@@ -17,8 +17,6 @@ router = APIRouter()
 
 SIGN_IN = "oidc-state"
 SIGN_IN_SECONDS = 600
-# Browsers take `//host` and `/\host` for another site, and drop tabs and line breaks first.
-OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 WRONG_CREDENTIALS = ("NoUserError", "IncorrectPasswordError")
 
 Destination = Annotated[str, Query(alias="next")]
@@ -41,7 +39,7 @@ async def log_in(visit: AnyVisit, after: Destination = "") -> Response:
         login = await visit.backend_with(None).call("POST", "/authn/basic/login", json=credentials)
     except PageError as failure:
         if failure.code in WRONG_CREDENTIALS:
-            failure.message = "The user name or the password is wrong."
+            failure.message = _("The user name or the password is wrong.")
         username = credentials["username"]
         return visit.page("login.html", failure, after=after, username=username, ended=False)
     return _start_session(visit, login["token"], after)
@@ -73,7 +71,7 @@ async def accept_token(visit: AnyVisit, state: str = "", after: Destination = ""
     # Otherwise a mere link could sign someone in to its author's account.
     began_here = state and secrets.compare_digest(state.encode(), visit.cookie(SIGN_IN).encode())
     if not began_here or not name_in(token):
-        message = "This sign-in has expired, or did not begin in this browser. Start it again."
+        message = _("This sign-in has expired, or did not begin in this browser. Start it again.")
         failure = PageError(HTTPStatus.BAD_REQUEST, message)
         return visit.page("login.html", failure, after=after, username="", ended=False)
     response = _start_session(visit, token, after)
@@ -92,6 +90,6 @@ async def log_out(visit: AnyVisit) -> Response:
 
 
 def _start_session(visit: Visit, token: str, after: str) -> Response:
-    response = redirect(after if OWN_PAGE.fullmatch(after) else "/jobs")
+    response = redirect(visit.own_page(after))
     visit.set_cookie(response, SESSION, token, visit.settings.token_lifetime_seconds)
     return response
