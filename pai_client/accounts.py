@@ -71,25 +71,11 @@ class Accounts:
 
     def add_users(self, people: Sequence["Person"], *, dry_run: bool = False) -> None:
         """All or nobody. A problem is placed where its person was listed."""
-        users = [
-            {
-                "username": person.username,
-                "password": person.password,
-                "email": person.email,
-                "admin": person.is_admin,
-                "grouplist": person.groups,
-                "virtualCluster": person.virtual_clusters,
-            }
-            for person in people
-        ]
-        body = {"users": users, "dryRun": dry_run}
+        body = import_request(people, dry_run=dry_run)
         try:
             self._call("POST", "/users/import", json=body, timeout=UNHURRIED)
         except RefusedError as error:
-            placed = (
-                replace(p, where=p.where and people[int(p.where)].where) for p in error.problems
-            )
-            raise RefusedError(error.code, *placed) from None
+            raise RefusedError(error.code, *placed(error.problems, people)) from None
 
     def set_password(self, name: str, password: str) -> None:
         self._call("PUT", "/users", json={"data": {"username": name, "password": password}})
@@ -157,6 +143,26 @@ def check_name(name: str) -> str:
         fix = "A name has up to 64 of A-Z, a-z, 0-9 and `_.@-`, and starts with none of `.@-`."
         raise PaiError(Problem(f"{name[:80]!r} is not a name.", fix))
     return name
+
+
+def import_request(people: Sequence["Person"], *, dry_run: bool) -> dict[str, object]:
+    users = [
+        {
+            "username": person.username,
+            "password": person.password,
+            "email": person.email,
+            "admin": person.is_admin,
+            "grouplist": person.groups,
+            "virtualCluster": person.virtual_clusters,
+        }
+        for person in people
+    ]
+    return {"users": users, "dryRun": dry_run}
+
+
+def placed(problems: Sequence[Problem], people: Sequence["Person"]) -> list[Problem]:
+    """The server names a person by their index, and the admin needs their line."""
+    return [replace(p, where=p.where and people[int(p.where)].where) for p in problems]
 
 
 def _path(kind: str, name: str) -> str:

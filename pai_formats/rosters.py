@@ -8,6 +8,7 @@ import codecs
 import csv
 import io
 import re
+import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,8 @@ from pai_formats.problems import PaiError, Problem
 
 MAX_USERS = 1000
 
+# None is easily misread, and no spreadsheet takes a password of these for a number or a formula.
+_SYMBOLS = "abcdefghjkmnpqrstuvwxyz23456789"
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 30
 _HEADINGS = {
@@ -61,15 +64,19 @@ class Roster:
 
 
 def read_roster(path: Path, encoding: str | None = None) -> Roster:
+    return parse_roster(read_bytes(path), str(path), encoding)
+
+
+def parse_roster(content: bytes, source: str, encoding: str | None = None) -> Roster:
     """Reports the faults of all rows. Whether a name or a group will do is the server's to say."""
-    text = _decode(read_bytes(path), encoding, str(path))
-    delimiter, first_line = _find_header(text, str(path))
-    (where, header), *rows = _rows(text, delimiter, first_line, str(path))
+    text = _decode(content, encoding, source)
+    delimiter, first_line = _find_header(text, source)
+    (where, header), *rows = _rows(text, delimiter, first_line, source)
     columns = _columns(header, where)
     rows = [(where, cells) for where, cells in rows if any(cells) and cells != header]
     if not 0 < len(rows) <= MAX_USERS:
         cause = f"This lists {len(rows):,} people."
-        raise PaiError(Problem(cause, f"List 1 to {MAX_USERS:,} below the header.", str(path)))
+        raise PaiError(Problem(cause, f"List 1 to {MAX_USERS:,} below the header.", source))
 
     people, problems = [], list[Problem]()
     for where, cells in rows:
@@ -81,6 +88,11 @@ def read_roster(path: Path, encoding: str | None = None) -> Roster:
         raise PaiError(*problems)
     ignored = [_shown(name) for name in header if name and _heading(name) is None]
     return Roster(people, ignored, delimiter)
+
+
+def make_up_password() -> str:
+    """79 bits."""
+    return "-".join("".join(secrets.choice(_SYMBOLS) for _ in range(4)) for _ in range(4))
 
 
 def _decode(content: bytes, encoding: str | None, source: str) -> str:

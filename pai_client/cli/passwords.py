@@ -2,7 +2,6 @@
 
 import csv
 import os
-import secrets
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,19 +14,11 @@ from pai_client.transport import RefusedError
 from pai_formats.problems import PaiError, Problem
 from pai_formats.rosters import Person
 
-# None is easily misread, and no spreadsheet takes the result for a number or a formula.
-_SYMBOLS = "abcdefghjkmnpqrstuvwxyz23456789"
-
 option = click.option(
     "--ask-password",
     is_flag=True,
     help="Ask for the password, or read it from a pipe. Otherwise one is made up and printed.",
 )
-
-
-def generate() -> str:
-    """79 bits."""
-    return "-".join("".join(secrets.choice(_SYMBOLS) for _ in range(4)) for _ in range(4))
 
 
 def ask(prompt: str, *, is_new: bool = True) -> str:

@@ -13,7 +13,7 @@ from pai_client.cli.output import confirm, print_table
 from pai_client.cli.reports import counted, note, print_json
 from pai_client.logins import load_logins, save_logins
 from pai_formats.problems import PaiError, Problem
-from pai_formats.rosters import Person, read_roster
+from pai_formats.rosters import Person, make_up_password, read_roster
 from pai_formats.sizes import readable
 
 _MOST_FAULTS_SHOWN = 20
@@ -50,7 +50,7 @@ def add(
 ) -> None:
     """Add one user."""
     accounts = options.open_client().accounts()
-    password = passwords.ask("Password") if ask_password else passwords.generate()
+    password = passwords.ask("Password") if ask_password else make_up_password()
     accounts.add_users([Person(name, password, email, admin, groups, clusters)])
     _tell(f"Added {name}.", None if ask_password else password)
 
@@ -88,7 +88,7 @@ def import_users(
     people = [
         replace(
             person,
-            password=person.password or passwords.generate(),
+            password=person.password or make_up_password(),
             groups=(*person.groups, *groups),
             virtual_clusters=(*person.virtual_clusters, *clusters),
         )
@@ -140,7 +140,7 @@ def passwd(name: str | None, ask_password: bool) -> None:
     """
     client = options.open_client()
     if name is not None and name != client.user():
-        password = passwords.ask("New password") if ask_password else passwords.generate()
+        password = passwords.ask("New password") if ask_password else make_up_password()
         client.accounts().set_password(name, password)
         _tell(f"{name} has a new password.", None if ask_password else password)
         return

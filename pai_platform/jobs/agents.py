@@ -52,6 +52,15 @@ class AgentStatus:
     holders: Sequence[Holder]
     slots: Sequence[SlotStatus]
 
+    @property
+    def free_slot_count(self) -> int:
+        """Those that a new task could have."""
+        return 0 if self.unavailable else sum(not (s.holder or s.fault) for s in self.slots)
+
+    @property
+    def is_in_trouble(self) -> bool:
+        return bool(self.unavailable) or any(slot.fault for slot in self.slots)
+
 
 def list_agents(database: Database, settings: Settings) -> list[AgentStatus]:
     with database.transaction() as session:
@@ -84,8 +93,9 @@ def queued_jobs(database: Database) -> dict[str, int]:
 
 
 def _holders(session: Session) -> dict[str, list[Holder]]:
+    held = (UsageRow.node, UsageRow.username, UsageRow.job_name, UsageRow.gpus, UsageRow.cpus)
     query = (
-        select(UsageRow, JobRow.key, AttemptRow.number, RunRow.rank, RunRow.retry)
+        select(*held, JobRow.key, AttemptRow.number, RunRow.rank, RunRow.retry)
         .select_from(JobRow)
         .join(AttemptRow, AttemptRow.job_id == JobRow.id)
         .join(RunRow, RunRow.attempt_id == AttemptRow.id)
@@ -94,9 +104,8 @@ def _holders(session: Session) -> dict[str, list[Holder]]:
         .order_by(RunRow.id)
     )
     holders = defaultdict(list)
-    for held, key, attempt, rank, retry in session.execute(query):
-        pod, job = pod_name(key, attempt, rank, retry), f"{held.username}~{held.job_name}"
-        holders[held.node].append(Holder(pod, held.username, job, held.gpus, held.cpus))
+    for node, user, job, gpus, cpus, *run in session.execute(query):
+        holders[node].append(Holder(pod_name(*run), user, f"{user}~{job}", gpus, cpus))
     return holders
 
 

@@ -21,6 +21,7 @@ Order = Literal[
     "tasks",
     "gpus",
     "priority",
+    "queue_place",
 ]
 
 _ORDER_COLUMNS = {
@@ -34,6 +35,7 @@ _ORDER_COLUMNS = {
     "tasks": JobRow.task_count,
     "gpus": JobRow.gpu_count,
     "priority": JobRow.priority,
+    "queue_place": JobRow.queue_place,
 }
 
 
@@ -76,6 +78,7 @@ class JobQuery:
     usernames: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
     virtual_clusters: tuple[str, ...] = ()
+    pools: tuple[str, ...] = ()
     states: tuple[State, ...] = ()
     priorities: tuple[int, ...] = ()
     with_any_tag: tuple[str, ...] = ()
@@ -125,6 +128,7 @@ def _filters(query: JobQuery) -> list[ColumnElement[bool]]:
         (JobRow.username, query.usernames),
         (JobRow.name, query.names),
         (JobRow.virtual_cluster, query.virtual_clusters),
+        (JobRow.pool, query.pools),
         (JobRow.state, query.states),
         (JobRow.priority, query.priorities),
     )

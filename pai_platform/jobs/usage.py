@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Float, cast, func, or_, select
+from sqlalchemy import ColumnElement, Date, Float, cast, func, or_, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from pai_platform.jobs import policy
@@ -14,7 +14,9 @@ from pai_platform.settings import Settings
 from pai_platform.store import Database, utc_now
 from pai_platform.store.job_tables import JobRow, NodeRow, UsageRow
 
+DAY = timedelta(days=1)
 HALF_LIFE = timedelta(days=7)
+AMOUNTS = (UsageRow.gpus, UsageRow.cpus, UsageRow.memory_mib)
 
 Grouping = Literal["username", "virtual_cluster", "pool"]
 
@@ -66,12 +68,10 @@ def usage_report(
     user: str | None = None,
 ) -> list[Usage]:
     """Hours from a task's placement to its end, cut to the range. Running tasks count so far."""
-    end = func.least(func.coalesce(UsageRow.until, utc_now()), until or utc_now())
-    begin = func.greatest(UsageRow.since, since or UsageRow.since)
+    begin, end = _held_within(since, until)
     hours = _hours(end - begin)
     groups = [getattr(UsageRow, name) for name in by]
-    amounts = (UsageRow.gpus, UsageRow.cpus, UsageRow.memory_mib)
-    query = select(*groups, *(func.sum(amount * hours) for amount in amounts)).where(end > begin)
+    query = select(*groups, *(func.sum(amount * hours) for amount in AMOUNTS)).where(end > begin)
     if user is not None:
         query = query.where(UsageRow.username == user)
     with database.transaction() as session:
@@ -80,6 +80,29 @@ def usage_report(
         Usage(dict(zip(by, names, strict=True)), gpus or 0, cpus or 0, (memory or 0) / 1024)
         for *names, gpus, cpus, memory in rows
     ]
+
+
+def daily_usage(
+    database: Database,
+    by: Grouping,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    user: str | None = None,
+) -> list[tuple[date, Usage]]:
+    """The same hours, cut at each midnight in UTC."""
+    begin, end = (func.timezone("UTC", moment) for moment in _held_within(since, until))
+    midnights = func.generate_series(func.date_trunc("day", begin), end, DAY).table_valued("day")
+    midnights = midnights.render_derived().lateral()
+    day = midnights.c.day
+    hours = _hours(func.least(end, day + DAY) - func.greatest(begin, day))
+    groups = (cast(day, Date), getattr(UsageRow, by))
+    query = select(*groups, *(func.sum(amount * hours) for amount in AMOUNTS))
+    query = query.select_from(UsageRow).join(midnights, true()).where(end > begin, end > day)
+    if user is not None:
+        query = query.where(UsageRow.username == user)
+    with database.transaction() as session:
+        rows = session.execute(query.group_by(*groups).order_by(*groups)).all()
+    return [(on, Usage({by: name}, gpus, cpus, mib / 1024)) for on, name, gpus, cpus, mib in rows]
 
 
 def node_usage(database: Database) -> list[NodeUsage]:
@@ -137,6 +160,13 @@ def decayed_gpu_hours(session: Session, now: datetime) -> dict[tuple[str, str], 
         .group_by(*groups)
     )
     return {(team, user): hours for team, user, hours in session.execute(query)}
+
+
+def _held_within(
+    since: datetime | None, until: datetime | None
+) -> tuple[ColumnElement[Any], ColumnElement[Any]]:
+    begin = func.greatest(UsageRow.since, since or UsageRow.since)
+    return begin, func.least(func.coalesce(UsageRow.until, utc_now()), until or utc_now())
 
 
 def _hours(interval: ColumnElement[Any]) -> ColumnElement[Any]:

@@ -1,6 +1,9 @@
 """How busy each machine and each card is now."""
 
+import json
+import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pai_platform.monitoring.prometheus import Prometheus
@@ -31,10 +34,11 @@ class MachineLoad:
     gpus: tuple[CardLoad, ...]
 
 
-def machine_loads(prometheus: Prometheus) -> list[MachineLoad]:
+def machine_loads(prometheus: Prometheus, only: Sequence[str] = ()) -> list[MachineLoad]:
+    wanted = json.dumps("|".join(map(re.escape, only)) or ".+")
     machines: dict[str, _Values] = defaultdict(dict)
     cards: dict[str, dict[tuple[int, str], _Values]] = defaultdict(lambda: defaultdict(dict))
-    for labels, value in prometheus.now('{__name__=~"pai_(machine|gpu)_.+", machine!=""}'):
+    for labels, value in prometheus.now(f'{{__name__=~"pai_(machine|gpu)_.+", machine=~{wanted}}}'):
         name = labels["machine"]
         if "uuid" in labels:
             cards[name][int(labels["index"]), labels["uuid"]][labels["__name__"]] = value

@@ -4,8 +4,13 @@ from fastapi import FastAPI
 
 from pai_platform.portal.navigation import PORTAL
 from pai_platform.portal.pages import (
+    alerts,
+    accounts,
+    audit,
     experiments,
+    dashboard,
     files,
+    home,
     install,
     job,
     job_charts,
@@ -13,6 +18,8 @@ from pai_platform.portal.pages import (
     login,
     notebooks,
     openpai,
+    profile,
+    resources,
     submit,
 )
 from pai_platform.portal.site import build_app
@@ -20,6 +27,7 @@ from pai_platform.settings import Settings
 
 ROUTERS = [
     login.router,
+    home.router,
     job_list.router,
     job.router,
     job_charts.router,
@@ -27,7 +35,13 @@ ROUTERS = [
     experiments.router,
     notebooks.router,
     files.router,
+    resources.router,
+    accounts.router,
+    audit.router,
+    profile.router,
+    alerts.router,
     install.router,
+    dashboard.router,
     openpai.router,
 ]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from pai_formats.dashboard import PREFIX as DASHBOARD
 from pai_platform.portal.i18n import N_
 from pai_platform.settings import Settings
 
@@ -54,14 +55,21 @@ PORTAL = Site(
         Section(
             N_("Resources"),
             [
-                # Next: Cluster (server), Virtual clusters (pie), Queue (clock), Usage (chart)
+                Link(N_("Cluster"), "/cluster", "server"),
+                Link(N_("Virtual clusters"), "/virtual-clusters", "pie", ["/new-virtual-cluster"]),
+                Link(N_("Queue"), "/queue", "clock"),
+                Link(N_("Usage"), "/usage", "chart"),
             ],
         ),
         Section(
             N_("Administration"),
             [
-                # Next: Users (user), Groups (users), Alerts (bell), Services (pulse),
-                # Kubernetes (box), Audit log (shield)
+                Link(N_("Users"), "/users", "user", also=["/new-user", "/import-users"]),
+                Link(N_("Groups"), "/groups", "users", also=["/new-group"]),
+                Link(N_("Alerts"), "/alerts", "bell"),
+                Link(N_("Services"), f"{DASHBOARD}/services", "pulse"),
+                Link(N_("Kubernetes"), f"{DASHBOARD}/map", "box"),
+                Link(N_("Audit log"), "/audit", "shield"),
             ],
             admins_only=True,
         ),

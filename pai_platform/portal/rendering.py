@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -53,6 +54,15 @@ def job_path(job: str) -> str:
     return f"/jobs/{quote(job, safe='')}"
 
 
+def path_to(collection: str, name: str) -> str:
+    """Both here and under the REST server's /api/v2."""
+    return f"{collection}/{quote(name, safe='')}"
+
+
+def _as_choices(names: Iterable[str]) -> list[tuple[str, str]]:
+    return [(name, name) for name in names]
+
+
 def _prose(text: str) -> Markup:
     """Messages put commands and keys in backticks."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
@@ -81,6 +91,7 @@ _templates.install_gettext_callables(  # type: ignore[attr-defined]
 _templates.globals.update(
     asset=asset, link=link, job_path=job_path, duration=formats.duration, languages=LANGUAGES
 )
+_templates.globals.update(path_to=path_to, as_choices=_as_choices)
 _templates.filters.update(
     prose=_prose,
     line=_line,

@@ -7,6 +7,8 @@ from pai_platform.api.access import Reader, Viewer
 from pai_platform.api.dependencies import DatabaseDep, SettingsDep
 from pai_platform.api.wire import Wire, new_router
 from pai_platform.jobs import agents, policy
+from pai_platform.settings import Settings
+from pai_platform.store import Database
 
 router = new_router("cluster")
 
@@ -49,6 +51,11 @@ class Agent(Wire):
     task_count: int
     slots: list[Slot]
 
+    @classmethod
+    def of(cls, agent: agents.AgentStatus, viewer: Viewer) -> "Agent":
+        slots = [Slot.of(slot, viewer) for slot in agent.slots]
+        return cls(**vars(agent) | {"slots": slots}, task_count=len(agent.holders))
+
 
 class Pool(Wire):
     name: str
@@ -60,27 +67,29 @@ class Pool(Wire):
     virtual_clusters: list[str]
     """Whose members may use it. Empty: everyone may."""
     agent_count: int
+    troubled_agent_count: int
+    """Those that take no new tasks, or have a faulty card."""
     slot_count: int
     used_slot_count: int
+    free_slot_count: int
     slot_types: list[str]
     queued_job_count: int
 
 
 @router.get("/agents")
 def list_agents(viewer: Reader, database: DatabaseDep, settings: SettingsDep) -> list[Agent]:
-    return [
-        Agent(
-            **vars(agent) | {"slots": [Slot.of(slot, viewer) for slot in agent.slots]},
-            task_count=len(agent.holders),
-        )
-        for agent in agents.list_agents(database, settings)
-    ]
+    return [Agent.of(agent, viewer) for agent in agents.list_agents(database, settings)]
 
 
 @router.get("/pools")
 def list_pools(_: Reader, database: DatabaseDep, settings: SettingsDep) -> list[Pool]:
-    everywhere, queued = agents.list_agents(database, settings), agents.queued_jobs(database)
-    pools = []
+    return describe_pools(agents.list_agents(database, settings), database, settings)
+
+
+def describe_pools(
+    everywhere: list[agents.AgentStatus], database: Database, settings: Settings
+) -> list[Pool]:
+    pools, queued = [], agents.queued_jobs(database)
     for name, pool in policy.pools(settings).items():
         own = [agent for agent in everywhere if agent.pool == name]
         slots = [slot for agent in own for slot in agent.slots]
@@ -94,8 +103,10 @@ def list_pools(_: Reader, database: DatabaseDep, settings: SettingsDep) -> list[
                 is_default_aux=name == settings.default_pools.aux,
                 virtual_clusters=policy.teams_of(name, settings),
                 agent_count=len(own),
+                troubled_agent_count=sum(agent.is_in_trouble for agent in own),
                 slot_count=len(slots),
                 used_slot_count=sum(slot.holder is not None for slot in slots),
+                free_slot_count=sum(agent.free_slot_count for agent in own),
                 slot_types=sorted({agent.slot_type for agent in own if agent.slots}),
                 queued_job_count=queued.get(name, 0),
             )

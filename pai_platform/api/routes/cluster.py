@@ -41,6 +41,8 @@ class VirtualCluster(Wire):
     """False for one that was added through the API."""
     dedicated: bool
     capacity: float
+    asked_capacity: float | None
+    """The `vcCapacity` of an added one. Where all in a pool are added, they may get more."""
     max_capacity: float
     used_capacity: float
     num_jobs: int
@@ -108,6 +110,7 @@ def _virtual_cluster(usage: jobs.VirtualClusterUsage, settings: Settings) -> Vir
         configured=configured.is_configured,
         dedicated=len(pools) > 1 and pools.count(usage.pool) == 1,
         capacity=round(100 * usage.guaranteed_share, 2),
+        asked_capacity=None if configured.is_configured else configured.capacity,
         max_capacity=configured.max_capacity,
         used_capacity=round(100 * used_share, 2),
         num_jobs=usage.active_jobs + usage.queued_jobs,

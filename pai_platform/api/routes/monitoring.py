@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Annotated
 
 from fastapi import Query
+from pydantic import Field
 
 from pai_platform import jobs, monitoring
 from pai_platform.api.access import AnyToken, require_admin
@@ -18,6 +19,10 @@ router = new_router("monitoring")
 MOST_TASKS = 32
 
 Number = Annotated[int | None, Query(ge=0, le=10**6)]
+Machines = Annotated[
+    list[Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,253}$")]],
+    Query(default_factory=list, max_length=100, description="Only these. The default is all."),
+]
 Moment = Annotated[int | None, Query(ge=0, le=10**14, description="In milliseconds since 1970.")]
 
 
@@ -128,8 +133,8 @@ def read_job_metrics(
 
 
 @router.get("/load")
-def list_loads(_: AnyToken, prometheus: PrometheusDep) -> list[MachineLoad]:
-    return [MachineLoad(**asdict(load)) for load in monitoring.machine_loads(prometheus)]
+def list_loads(_: AnyToken, prometheus: PrometheusDep, machine: Machines) -> list[MachineLoad]:
+    return [MachineLoad(**asdict(load)) for load in monitoring.machine_loads(prometheus, machine)]
 
 
 @router.get("/alerts")

@@ -1,6 +1,7 @@
 """What jobs have used, from the ledger."""
 
-from typing import Literal
+from datetime import date
+from typing import Any, Literal, Self
 
 from fastapi import Response
 
@@ -25,6 +26,21 @@ class Usage(Wire):
     cpu_hours: float
     memory_gib_hours: float
 
+    @classmethod
+    def of(cls, line: jobs.Usage, **more: Any) -> Self:
+        [name] = line.group.values()
+        return cls(
+            name=name,
+            gpu_hours=round(line.gpu_hours, 6),
+            cpu_hours=round(line.cpu_hours, 6),
+            memory_gib_hours=round(line.memory_gib_hours, 6),
+            **more,
+        )
+
+
+class DailyUsage(Usage):
+    day: date
+
 
 @router.get("", response_model=list[Usage], responses={200: {"content": {"text/csv": {}}}})
 def report_usage(
@@ -38,16 +54,22 @@ def report_usage(
     """Users see their own use, and admins everyone's. A team is a virtual cluster."""
     only = None if caller.user.is_admin else caller.user.name
     report = jobs.usage_report(database, [GROUPINGS[by]], since, until, only)
-    rows = [
-        Usage(
-            name=line.group[GROUPINGS[by]],
-            gpu_hours=round(line.gpu_hours, 6),
-            cpu_hours=round(line.cpu_hours, 6),
-            memory_gib_hours=round(line.memory_gib_hours, 6),
-        )
-        for line in report
-    ]
+    rows = [Usage.of(line) for line in report]
     return rows if format == "json" else Response(_as_csv(by, rows), media_type="text/csv")
+
+
+@router.get("/daily")
+def report_daily_usage(
+    caller: AnyToken,
+    database: DatabaseDep,
+    by: Literal["user", "team", "pool"] = "user",
+    since: UtcTime | None = None,
+    until: UtcTime | None = None,
+) -> list[DailyUsage]:
+    """The same for each day, in UTC, on which anything was used."""
+    only = None if caller.user.is_admin else caller.user.name
+    report = jobs.daily_usage(database, GROUPINGS[by], since, until, only)
+    return [DailyUsage.of(line, day=day) for day, line in report]
 
 
 def _as_csv(by: str, rows: list[Usage]) -> str:
