@@ -16,7 +16,7 @@ from pai_formats.problems import PaiError, Problem
 logger = logging.getLogger("pai_client")
 
 _IGNORE_FILE = ".detignore"
-_BUILT_IN = (
+BUILT_IN_RULES = (
     *("__pycache__/", "*.py[co]", "*$py.class", ".git/", ".vscode/", ".idea/", ".mypy_cache/"),
     *("/shared_fs", "terraform", "terraform_data", "terraform.tfstate*", "terraform.tfvars*"),
     *(".terraform*", f"/{_IGNORE_FILE}"),
@@ -53,7 +53,11 @@ def _members(folder: Path | None, include: Sequence[Path]) -> Iterator[Member]:
 def _contents(folder: Path) -> Iterator[Member]:
     folder = checked_folder(folder)
     rules = folder / _IGNORE_FILE
-    spec = read_spec(rules, _BUILT_IN) if rules.is_file() else GitIgnoreSpec.from_lines(_BUILT_IN)
+    spec = (
+        read_spec(rules, BUILT_IN_RULES)
+        if rules.is_file()
+        else GitIgnoreSpec.from_lines(BUILT_IN_RULES)
+    )
     return _walk(folder, "", spec)
 
 

@@ -9,12 +9,20 @@ from pai_platform.api.access import AnyToken, Reader, Viewer
 from pai_platform.api.dependencies import DatabaseDep
 from pai_platform.errors import ForbiddenUserError
 from pai_platform.experiments import ExperimentSummary, TrialSummary
+from pai_platform.experiments.survey import ExperimentHead, experiment_head
 
 Id = Annotated[int, Path(ge=0, lt=2**63)]
 
 
 def _readable(experiment_id: Id, viewer: Reader, database: DatabaseDep) -> ExperimentSummary:
     experiment = experiments.experiment_summary(database, experiment_id)
+    _require_sight(viewer, experiment.username, f"Experiment {experiment_id}")
+    return experiment
+
+
+def _seen(experiment_id: Id, viewer: Reader, database: DatabaseDep) -> ExperimentHead:
+    with database.transaction() as session:
+        experiment = experiment_head(session, experiment_id)
     _require_sight(viewer, experiment.username, f"Experiment {experiment_id}")
     return experiment
 
@@ -33,6 +41,8 @@ def _readable_trial(trial_id: Id, viewer: Reader, database: DatabaseDep) -> Tria
 
 
 ReadableExperiment = Annotated[ExperimentSummary, Depends(_readable)]
+SeenExperiment = Annotated[ExperimentHead, Depends(_seen)]
+"""The same check, for routes that need no count of its trials."""
 ChangeableExperiment = Annotated[ExperimentSummary, Depends(_changeable)]
 ReadableTrial = Annotated[TrialSummary, Depends(_readable_trial)]
 

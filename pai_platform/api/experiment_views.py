@@ -40,6 +40,7 @@ class Experiment(_View):
     metric: str
     smaller_is_better: bool
     max_trials: int
+    code_sha256: str | None
     progress: float
     trial_counts: dict[TrialState, int]
     best_trial_id: int | None

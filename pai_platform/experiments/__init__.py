@@ -30,13 +30,13 @@ from pai_platform.experiments.reports import (
 from pai_platform.experiments.rows import lock_experiment_of, read_experiment
 from pai_platform.experiments.states import ExperimentState, TrialState
 from pai_platform.experiments.trial_listing import (
-    TrialOrder,
     TrialQuery,
     TrialSummary,
     count_trials,
     list_trials,
     trial_summary,
 )
+from pai_platform.experiments.trial_orders import TrialOrder
 
 __all__ = [
     "Engine",

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import ColumnElement, case, func, select
 
 from pai_platform.experiments.rows import no_trial
 from pai_platform.experiments.states import TrialState
+from pai_platform.experiments.trial_orders import TrialOrder, sort_key
 from pai_platform.jobs import State
 from pai_platform.store import Database
 from pai_platform.store.experiment_tables import ExperimentRow, TrialRow
 from pai_platform.store.job_tables import JobRow
-
-TrialOrder = Literal["id", "best"]
 
 SHOWN_STATE = case(
     (TrialRow.state != TrialState.RUNNING, TrialRow.state),
@@ -60,10 +59,12 @@ class TrialQuery:
 
 
 def list_trials(database: Database, query: TrialQuery) -> list[TrialSummary]:
-    order = [TrialRow.score.asc().nulls_last()] * (query.order == "best")
-    page = _TRIALS.where(*_filters(query)).order_by(*order, TrialRow.id)
+    order = (sort_key(query.order), TrialRow.id)
+    # Sorting ids alone keeps a late page of 100,000 trials quick.
+    ids = _TRIALS.with_only_columns(TrialRow.id).where(*_filters(query)).order_by(*order)
+    page = ids.limit(query.limit).offset(query.offset).correlate(None)
     with database.transaction() as session:
-        rows = session.execute(page.limit(query.limit).offset(query.offset))
+        rows = session.execute(_TRIALS.where(TrialRow.id.in_(page)).order_by(*order))
         return [_summarise(*row) for row in rows]
 
 

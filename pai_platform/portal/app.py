@@ -4,11 +4,11 @@ from fastapi import FastAPI
 
 from pai_platform.portal.navigation import PORTAL
 from pai_platform.portal.pages import (
-    alerts,
     accounts,
+    alerts,
     audit,
-    experiments,
     dashboard,
+    experiments,
     files,
     home,
     install,

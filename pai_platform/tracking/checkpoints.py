@@ -33,7 +33,7 @@ def ranked_checkpoints(
     session: Session, experiment_id: int, trial_id: int | None = None
 ) -> list[Checkpoint]:
     """Best first; then those whose metric is not finite, then those with none. Ties: newest."""
-    query = _newest_first().where(TrialRow.experiment_id == experiment_id)
+    query = newest_first().where(TrialRow.experiment_id == experiment_id)
     if trial_id is not None:
         query = query.where(TrialRow.id == trial_id)
     found = [Checkpoint(*row) for row in session.execute(query)]
@@ -43,13 +43,13 @@ def ranked_checkpoints(
 
 
 def latest_checkpoint(session: Session, trial_id: int) -> Checkpoint | None:
-    query = _newest_first().where(CheckpointRow.trial_id == trial_id).limit(1)
+    query = newest_first().where(CheckpointRow.trial_id == trial_id).limit(1)
     row = session.execute(query).first()
     return None if row is None else Checkpoint(*row)
 
 
 def find_checkpoint(session: Session, uuid: UUID) -> Checkpoint:
-    row = session.execute(_newest_first().where(CheckpointRow.uuid == uuid)).first()
+    row = session.execute(newest_first().where(CheckpointRow.uuid == uuid)).first()
     if row is None:
         raise no_checkpoint(uuid)
     return Checkpoint(*row)
@@ -82,7 +82,7 @@ def no_checkpoint(uuid: UUID) -> NoCheckpointError:
     )
 
 
-def _newest_first() -> Select[Any]:
+def newest_first() -> Select[Any]:
     row = CheckpointRow
     metric = (
         select(PointRow.value)

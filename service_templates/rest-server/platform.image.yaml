@@ -5,6 +5,10 @@ debian-packages:
   - libstdc++6  # Wheels may count on it.
 python-requirements: platform.requirements.txt
 npm-packages:  # The portal serves these to browsers.
+  ignore:
+    version: 7.0.18
+    sha256: 9bed7e8adae04cb08fbbabae5425c8c23449b5b8f13db46e1b9188d4e3ecd3c3
+    files: [index.js]
   uplot:
     version: 1.6.32
     sha256: 4b8a8191e425658e3ea8c8c1314b0fc679c861ee3a1af2b20c7b16ba50b5133d

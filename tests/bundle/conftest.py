@@ -48,5 +48,6 @@ def no_registries(bundle, monkeypatch):
     closed = f"http://127.0.0.1:{free_port()}"
     for name in ("PAICTL_DEBIAN_MIRROR", "PAICTL_DEBIAN_SECURITY_MIRROR", "PIP_INDEX_URL"):
         monkeypatch.setenv(name, closed)
+    monkeypatch.setenv("npm_config_registry", closed)
     monkeypatch.setenv("CONDA_CHANNELS", f"{closed}/conda-forge")
     monkeypatch.setenv("PIP_RETRIES", "0")
