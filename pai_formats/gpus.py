@@ -14,6 +14,8 @@ CHECK_RESOURCE = "pai/gpu-check"
 CARDS_ANNOTATION = "pai/gpus"
 SHARES_FILE = "/etc/paictl/gpu-shares.json"
 """On each machine. The device plugin follows it."""
+METRICS_FOLDER = "/run/paictl-metrics"
+"""Where the device plugin leaves the cards' load for node-exporter."""
 
 _UUID = re.compile(r"(?:gpu-)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 _BUS_ID = re.compile(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{1,2}):([0-9a-f]{1,2})\.([0-7])")

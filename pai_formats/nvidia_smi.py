@@ -13,10 +13,21 @@ _FIELDS = (
 _MOST_CARDS = 16
 _ABSENT = ("N/A", "[N/A]", "[Not Supported]", "[Insufficient Permissions]")
 
-# With older drivers, a card that fell off the bus fails every question about all cards.
-QUERY_SCRIPT = f"""
+READINGS = {
+    "utilization_ratio": ("utilization.gpu", 0.01),
+    "memory_bytes": ("memory.used", 2**20),
+    "memory_total_bytes": ("memory.total", 2**20),
+    "temperature_celsius": ("temperature.gpu", 1),
+    "power_watts": ("power.draw", 1),
+}
+"""Each with nvidia-smi's name for it, and the size of nvidia-smi's unit."""
+
+
+def _query_script(fields: str) -> str:
+    """With older drivers, a card that fell off the bus fails every question about all cards."""
+    return f"""
 query() {{
-    timeout -s KILL 60 nvidia-smi --query-gpu={_FIELDS} --format=csv,noheader "$@" 2>&1
+    timeout -s KILL 60 nvidia-smi --query-gpu={fields} --format=csv,noheader "$@" 2>&1
 }}
 if ! answer=$(query); then
     case $answer in *"device handle"*)
@@ -25,6 +36,10 @@ if ! answer=$(query); then
 fi
 echo "$answer"
 """
+
+
+QUERY_SCRIPT = _query_script(_FIELDS)
+READINGS_SCRIPT = _query_script(",".join(["uuid", *(field for field, _ in READINGS.values())]))
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,20 @@ def parse_report(output: str) -> Report:
         except ValueError:
             complaints.append(line)
     return Report(tuple(cards[i] for i in sorted(cards)), version, next(iter(complaints), ""))
+
+
+def parse_readings(output: str) -> dict[str, dict[str, float]]:
+    """By UUID. What a card does not tell, as `[N/A]` or `ERR!`, is left out."""
+    rows = (line.strip().split(", ") for line in output.splitlines())
+    return {
+        uuid: {
+            name: float(number[1]) * unit
+            for (name, (_, unit)), cell in zip(READINGS.items(), cells, strict=True)
+            if (number := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)(?: \S+)?", cell))
+        }
+        for uuid, *cells in rows
+        if uuid.startswith("GPU-") and len(cells) == len(READINGS)
+    }
 
 
 def _parse_row(line: str) -> tuple[Card, str]:

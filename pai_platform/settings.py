@@ -167,6 +167,23 @@ class Spark(Section):
     image: str = "pai.internal/spark"
 
 
+class Monitoring(Section):
+    url: str = "http://127.0.0.1:9091"
+    username: str = "monitor"
+    password: SecretStr = SecretStr("")
+    """Of Prometheus. A process that is not given it takes Prometheus to be off."""
+    scrape_token: SecretStr = SecretStr("")
+    """With which Prometheus reads the REST server's `/metrics`."""
+    scrape_seconds: int = Field(15, gt=0)
+
+
+class KnownService(Section):
+    description: str = ""
+    is_enabled: bool = True
+    """False for an optional one that the configuration does not ask for."""
+    result_config_map: str | None = None
+
+
 class Settings(Section):
     cluster_id: str = "pai"
 
@@ -192,6 +209,8 @@ class Settings(Section):
     api_port: int = 9186
     portal_port: int = 9286
     gateway_port: int = 80
+    dashboard_port: int = 9090
+    notebook_port: int = 9288
     api_url: str = "http://127.0.0.1:9186"
     """Where job pods, the portal and the self-test reach the REST server."""
 
@@ -202,6 +221,11 @@ class Settings(Section):
     storage: Storage = Storage()
     hdfs: Hdfs = Hdfs()
     spark: Spark = Spark()
+    monitoring: Monitoring = Monitoring()
+    dashboard_key: SecretStr = SecretStr("")
+    """With which the dashboard adds to the REST server's audit log."""
+    known_services: dict[str, KnownService] = {}
+    """Only the dashboard is told."""
     namespace: str = "pai"
     job_namespace: str = "pai-jobs"
     default_job_image: str = "docker.io/paictl/python:bundled"

@@ -20,7 +20,12 @@ from pai_management.bundle.packages_source import kubectl_from_packages, kuberne
 from pai_management.bundle.recipe_images import image_from_recipe
 from pai_management.bundle.recipes import Recipe, read_recipes
 from pai_management.bundle.store import Store
-from pai_management.bundle.upstream_source import flannel_images, kubernetes_from_upstream
+from pai_management.bundle.upstream_source import (
+    GRAFANA,
+    flannel_images,
+    grafana_image,
+    kubernetes_from_upstream,
+)
 from pai_management.bundle.workshop import Workshop, in_parallel
 from pai_management.config.model import BundleSettings, Configuration, GpuVendor
 from pai_management.local_files import cache_folder
@@ -119,16 +124,18 @@ def _assemble(
     workshop: Workshop, request: BundleRequest, recipes: list[Recipe], version: str
 ) -> Bundle:
     debian = DebianIndex(workshop, DEBIAN_RELEASE)
+    with_grafana = request.settings.source == "upstream" and GRAFANA in request.optional_images
     jobs: list[Callable[[], Any]] = [
         partial(kubernetes_from_packages, workshop, debian, version)
         if request.settings.source == "packages"
         else partial(kubernetes_from_upstream, workshop, version),
         partial(flannel_images, workshop) if request.with_flannel else dict,
+        partial(grafana_image, workshop) if with_grafana else dict,
         partial(job_runtime, workshop, debian),
         partial(gpu_parts, workshop, request.gpu_vendors),
         *(partial(image_from_recipe, workshop, debian, recipe) for recipe in recipes),
     ]
-    kubernetes, flannel, runtime, gpus, *images = in_parallel(jobs)
+    kubernetes, flannel, grafana, runtime, gpus, *images = in_parallel(jobs)
     own_images = {recipe.name: image for recipe, image in zip(recipes, images, strict=True)}
     return Bundle(
         architecture=request.architecture,
@@ -139,7 +146,7 @@ def _assemble(
         coredns_tag=kubernetes.tags.coredns,
         containerd_version=kubernetes.containerd_version,
         files=(*kubernetes.files, *runtime, *gpus.files),
-        images=kubernetes.images | flannel | gpus.images | own_images,
+        images=kubernetes.images | flannel | grafana | gpus.images | own_images,
         omissions=gpus.omissions,
     )
 

@@ -24,6 +24,8 @@ _RUNC_VERSION = "1.4.3"
 _CNI_PLUGINS_VERSION = "1.9.1"
 _FLANNEL_TAGS = {"flannel": "v0.28.9", "flannel-cni-plugin": "v1.9.1-flannel3"}
 
+GRAFANA, GRAFANA_TAG = "grafana", "12.1.1"
+
 
 def kubernetes_from_upstream(workshop: Workshop, version: str) -> KubernetesParts:
     tags = official_tags(version)
@@ -60,6 +62,12 @@ def flannel_images(workshop: Workshop) -> dict[str, Image]:
         for name, tag in _FLANNEL_TAGS.items()
     )
     return dict(zip(_FLANNEL_TAGS, in_parallel(pulls), strict=True))
+
+
+def grafana_image(workshop: Workshop) -> dict[str, Image]:
+    """Neither Debian nor conda-forge has it, so the other source goes without."""
+    image = pull_image(workshop, "registry-1.docker.io", "grafana/grafana", GRAFANA_TAG)
+    return {GRAFANA: image}
 
 
 def _kubernetes_program(workshop: Workshop, name: str, version: str) -> list[HostFile]:

@@ -130,9 +130,14 @@ def check_ports(
     ports = {
         ("rest-server", "server-port"): file.rest_server.server_port,
         ("webportal", "server-port"): file.webportal.server_port,
+        ("k8s-dashboard", "server-port"): file.dashboard_port,
         ("pylon", "port"): file.gateway_port,
         ("pylon", "pages-port"): file.pylon.pages_port,
+        ("pylon", "notebook-port"): file.pylon.notebook_port,
         ("registry", "port"): file.registry.port,
+        ("prometheus", "port"): file.prometheus.port,
+        ("node-exporter", "port"): file.node_exporter.port,
+        ("alert-manager", "port"): file.alert_manager.port,
     }
     if file.det_port:
         ports["pylon", "det-port"] = file.det_port

@@ -18,6 +18,7 @@ from pai_management.config.kubespray_files import (
 )
 from pai_management.config.machine_file import read_machine_file
 from pai_management.config.model import Configuration, KubernetesSettings, Machine, ServiceSettings
+from pai_management.config.monitoring_keys import MONITORING_SERVICES
 from pai_management.config.openpai_services import modernise_services
 from pai_management.config.services_file import ServicesFile, service_settings
 
@@ -141,6 +142,7 @@ class _FolderReader:
 
     def _take_own_sections(self, draft: Draft) -> dict[str, Mapping[str, object]]:
         built_in = {field.alias for field in ServicesFile.model_fields.values()}
+        built_in -= {*MONITORING_SERVICES}  # An admin may have had their own before these came.
         names = {file.parent.name for file in self._folder.glob("services/*/service.yaml")}
         sections: dict[str, Mapping[str, object]] = {}
         for name in sorted(names - built_in):

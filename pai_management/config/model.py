@@ -158,6 +158,8 @@ class TypedSecrets:
     jwt_secret: str | None = field(default=None, repr=False)
     jwt_secret_origin: str = field(default="", compare=False)
     oidc_client_secret: str | None = field(default=None, repr=False)
+    smtp_password: str | None = field(default=None, repr=False)
+    webhook_url: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -248,6 +250,8 @@ class ServiceSettings:
     registry: RegistrySettings = RegistrySettings()
     drivers: DriverSettings = DriverSettings()
     hadoop: HadoopSettings = field(default_factory=HadoopSettings)
+    monitoring: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    """Those services' sections, even where an admin's own service has taken the name."""
     cuda_versions: tuple[str, ...] = ()
     """For which there are variants of the job images."""
 

@@ -5,6 +5,7 @@ from pai_management.config.draft import Draft, obsolete, unsupported
 from pai_management.config.driver_keys import modernise_drivers
 from pai_management.config.findings import Findings
 from pai_management.config.hived import read_hived_section
+from pai_management.config.monitoring_keys import modernise_monitoring
 
 _SPELLINGS = {
     "cluster.common.cluster-id": "cluster.cluster-id",
@@ -51,9 +52,6 @@ _RETIRED = {
     "webportal.enable-job-transfer": unsupported("Jobs cannot be sent to another cluster."),
     "pylon.deploy-service pylon.domain": obsolete("The gateway answers to any name of the master."),
     "pylon.ssl": obsolete("Only `crt_path` and `key_path` are needed."),
-    "prometheus grafana node-exporter job-exporter watchdog alert-manager": unsupported(
-        "paictl runs no monitoring services."
-    ),
     "cleaner": obsolete("kubelet evicts a job that fills a disk."),
     "log-manager fluentd": obsolete("The REST server keeps jobs' logs."),
     "internal-storage postgresql.enable postgresql.user postgresql.passwd postgresql.db"
@@ -62,7 +60,7 @@ _RETIRED = {
     ),
     "storage-manager dshuttle*": unsupported("paictl has no such service."),
     "docker-cache": obsolete("Set `cache: true` for docker.io under `registry.upstreams`."),
-    "k8s-dashboard": obsolete("The portal replaces Kubernetes Dashboard."),
+    "k8s-dashboard": obsolete("The dashboard runs on the master, and has only a `server-port`."),
     "authentication.group-manager": unsupported("Manage groups through the REST server."),
     "authentication": obsolete("Signing in through a provider is set under `oidc`."),
 }
@@ -77,7 +75,11 @@ def modernise_services(draft: Draft, findings: Findings) -> None:
     draft.move(_SPELLINGS)
     read_hived_section(draft, findings)
     modernise_drivers(draft)
+    modernise_monitoring(draft, findings)
+    dashboard_ports = draft.take("k8s-dashboard.server-port")
     draft.retire(_RETIRED)
+    for _, port in dashboard_ports:
+        draft.put("k8s-dashboard.server-port", port)
 
 
 def _is_true(node: Node) -> bool:

@@ -16,6 +16,12 @@ from pai_management.config.hadoop_keys import HadoopKeys, hadoop_settings, platf
 from pai_management.config.image_keys import ImagesKeys, RegistryKeys
 from pai_management.config.logins import local_path
 from pai_management.config.model import Machine, ServiceSettings, TlsSettings, TypedSecrets
+from pai_management.config.monitoring_keys import (
+    AlertManagerKeys,
+    GrafanaKeys,
+    NodeExporterKeys,
+    PrometheusKeys,
+)
 from pai_management.config.sharing import (
     DefaultImagesKeys,
     DefaultPoolsKeys,
@@ -49,6 +55,7 @@ from pai_management.config.values import (
 )
 
 DET_PORT = 8080
+DASHBOARD_PORT = 9090
 
 _DEFAULTS = ServiceSettings()
 
@@ -112,12 +119,19 @@ class WebportalKeys(Keys):
     server_port: Port = 9286
 
 
+class DashboardKeys(Keys):
+    server_port: Port | None = Field(
+        None, description="Unset: 9090, or the nearest below it that no other service has."
+    )
+
+
 class PylonKeys(Keys):
     port: Port | None = Field(None, description="Unset: 80, or 443 with TLS.")
     det_port: Annotated[Count, Field(le=65535)] | None = Field(
         None, description="For Determined's `det`. Unset: 8080, unless a service has that. 0: none."
     )
     pages_port: Port = Field(9287, description="For Hadoop's and Spark's pages.")
+    notebook_port: Port = Field(9288, description="For the portal's notebooks and TensorBoards.")
 
 
 class PostgresqlKeys(Keys):
@@ -171,6 +185,7 @@ class ServicesFile(Keys):
     cluster: ClusterKeys = Field(default_factory=ClusterKeys)
     rest_server: RestServerKeys = Field(default_factory=RestServerKeys)
     webportal: WebportalKeys = Field(default_factory=WebportalKeys)
+    k8s_dashboard: DashboardKeys = Field(default_factory=DashboardKeys)
     pylon: PylonKeys = Field(default_factory=PylonKeys)
     postgresql: PostgresqlKeys = Field(default_factory=PostgresqlKeys)
     registry: RegistryKeys = Field(default_factory=RegistryKeys)
@@ -183,6 +198,10 @@ class ServicesFile(Keys):
     job_firewall: JobFirewallKeys = Field(default_factory=JobFirewallKeys)
     hadoop: HadoopKeys = Field(default_factory=HadoopKeys)
     spark: SparkKeys = Field(default_factory=SparkKeys)
+    prometheus: PrometheusKeys = Field(default_factory=PrometheusKeys)
+    node_exporter: NodeExporterKeys = Field(default_factory=NodeExporterKeys)
+    alert_manager: AlertManagerKeys = Field(default_factory=AlertManagerKeys)
+    grafana: GrafanaKeys = Field(default_factory=GrafanaKeys)
     virtual_clusters: dict[Label, VirtualClusterKeys] = Field(default_factory=dict)
     pools: dict[Label, PoolKeys] = Field(default_factory=dict)
     default_pools: DefaultPoolsKeys = Field(default_factory=DefaultPoolsKeys)
@@ -196,6 +215,13 @@ class ServicesFile(Keys):
     @property
     def gateway_port(self) -> int:
         return self.pylon.port or (443 if self.tls else 80)
+
+    @property
+    def dashboard_port(self) -> int:
+        taken = {self.rest_server.server_port, self.webportal.server_port, self.registry.port}
+        taken |= {self.pylon.port or 0, self.pylon.det_port or 0, self.pylon.pages_port}
+        free = (port for port in range(DASHBOARD_PORT, 0, -1) if port not in taken)
+        return self.k8s_dashboard.server_port or next(free)
 
     @property
     def det_port(self) -> int:
@@ -228,16 +254,23 @@ def service_settings(
     }
     spark = spark_section(file.spark, machines, document, findings)
     hadoop = hadoop_settings(file.hadoop, machines, document, findings)
+    monitoring = {
+        "prometheus": file.prometheus.model_dump(by_alias=True),
+        "node-exporter": file.node_exporter.model_dump(by_alias=True),
+        "alert-manager": file.alert_manager.section(),
+        "grafana": file.grafana.model_dump(by_alias=True),
+    }
     return ServiceSettings(
         cluster_id=file.cluster.cluster_id,
         data_path=file.cluster.data_path,
-        sections={**own_sections, **_sections(file), "spark": spark},
+        sections={**monitoring, **own_sections, **_sections(file), "spark": spark},
         platform=_platform_settings(file) | sharing | {"hdfs": platform_hdfs(hadoop, machines)},
         pool_names=tuple(pools),
         agents=agents,
         tls=file.tls.settings(Path(document.source).parent) if file.tls else None,
         registry=file.registry.settings(Path(document.source).parent),
         hadoop=hadoop,
+        monitoring=monitoring,
         drivers=file.drivers.settings(),
         cuda_versions=file.images.cuda_versions,
         storage=storage_settings(
@@ -250,6 +283,8 @@ def service_settings(
             jwt_secret=rest.jwt_secret,
             jwt_secret_origin=document.where(["rest-server", "jwt-secret"]),
             oidc_client_secret=file.oidc.client_secret if file.oidc else None,
+            smtp_password=file.alert_manager.smtp_auth_password,
+            webhook_url=file.alert_manager.webhook_url,
         ),
     )
 
@@ -263,6 +298,7 @@ def _sections(file: ServicesFile) -> dict[str, dict[str, object]]:
             "port": file.gateway_port,
             "det-port": file.det_port,
             "pages-port": file.pylon.pages_port,
+            "notebook-port": file.pylon.notebook_port,
         },
         "postgresql": file.postgresql.model_dump(by_alias=True),
         "end-to-end-test": file.end_to_end_test.model_dump(by_alias=True),
@@ -290,6 +326,8 @@ def _platform_settings(file: ServicesFile) -> dict[str, object]:
         "api_port": rest.server_port,
         "portal_port": file.webportal.server_port,
         "gateway_port": file.gateway_port,
+        "dashboard_port": file.dashboard_port,
+        "notebook_port": file.pylon.notebook_port,
         "log_limit_bytes": rest.job_log_limit * 2**20,
         "time_limit_seconds": rest.job_time_limit,
         "self_test_interval_seconds": file.end_to_end_test.interval_minutes * 60,

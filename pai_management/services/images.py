@@ -18,7 +18,7 @@ from pai_management.config import Machine
 from pai_management.progress import Progress
 from pai_management.remote import for_each
 from pai_management.services.access import Cluster
-from pai_management.services.catalog import Service
+from pai_management.services.catalog import BUILT_IN, Service
 
 
 class ImageDelivery:
@@ -101,6 +101,9 @@ def images_of(services: Iterable[Service]) -> frozenset[str]:
 
 
 def _lacking(bundle: Bundle, service: Service) -> list[Problem]:
+    if service.folder == BUILT_IN / "grafana" and "grafana" not in bundle.images:
+        cause = "Grafana comes only with `bundle-source: upstream`: Debian does not package it."
+        return [Problem(cause, "Leave it off, or point a Grafana of your own at Prometheus.")]
     return [
         Problem(
             f"The bundle has no image {name!r}.",

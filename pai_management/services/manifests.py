@@ -11,10 +11,11 @@ from pai_formats.health.objects import SERVICE_LABEL, pod_template
 from pai_formats.problems import PaiError, Problem
 from pai_management import machine_paths
 from pai_management.config import Certificate, Configuration, Secrets, admin_password_location
-from pai_management.services.catalog import BUILT_IN, Service
+from pai_management.services.catalog import BUILT_IN, Service, load_catalog
 from pai_management.services.derived_certificate import derived_certificate
 from pai_management.services.guard import await_guard
 from pai_management.services.hadoop import hadoop_variables
+from pai_management.services.monitoring import monitoring_variables
 from pai_management.services.registries import Registries
 from pai_management.services.templates import Templates
 
@@ -57,6 +58,7 @@ def render_service(
         "storage": config.services.storage,
         "artifacts": config.services.artifacts,
         "hadoop": hadoop_variables(config),
+        "monitoring": monitoring_variables(config, lambda use: _derive_secret(secrets, use)),
         "gpu_vendors": sorted(config.gpu_vendors),
         "storage_run": machine_paths.STORAGE_RUN,
         "job_runtime": machine_paths.JOB_RUNTIME,
@@ -67,6 +69,7 @@ def render_service(
         "oidc_client_secret": config.services.typed_secrets.oidc_client_secret,
         "derive_secret": lambda purpose: _derive_secret(secrets, purpose),
         "derive_certificate": lambda purpose: derived_certificate(_derive_secret(secrets, purpose)),
+        "known_services": lambda: _known_services(config),
         "admin_password_location": admin_password_location(config),
     }
     templates = Templates([service.folder, BUILT_IN], variables)
@@ -148,6 +151,17 @@ def _place(template: Manifest, service: Service) -> None:
     pod["tolerations"] = [CONTROL_PLANE_TAINT, *pod.get("tolerations", ())]
     if not all("image" in container for container in pod["containers"]):
         raise KeyError("image")
+
+
+def _known_services(config: Configuration) -> dict[str, dict[str, object]]:
+    return {
+        name: {
+            "description": service.declared.description,
+            "is_enabled": service.is_enabled(config),
+            "result_config_map": service.declared.result_config_map,
+        }
+        for name, service in load_catalog(config.folder).items()
+    }
 
 
 def _derive_secret(secrets: Secrets, purpose: str) -> str:

@@ -23,7 +23,12 @@ from pai_management.services.hadoop import NAME_NODE, permit_first_format
 from pai_management.services.images import ImageDelivery
 from pai_management.services.manifests import host_ports, render_service
 from pai_management.services.objects import apply_service
-from pai_management.services.ports import check_ports, claim_ports, without_held_det_port
+from pai_management.services.ports import (
+    HeldPortError,
+    check_ports,
+    claim_ports,
+    without_held_det_port,
+)
 from pai_management.services.records import Record, have_run, read_records, switches_of
 from pai_management.services.registries import Registries
 from pai_management.services.selection import Selection, in_use, plan_refresh, plan_start
@@ -120,8 +125,17 @@ class _Start:
             ]
         )
         ours = [pod["metadata"]["uid"] for pod in self._cluster.api.find(POD, labels=SERVICE_LABEL)]
-        fleet = self._cluster.fleet
-        for_each(list(wanted), lambda m: check_ports(fleet[m.login], wanted[m], ours))
+        master = self._cluster.config.platform_master
+
+        def check(machine: Machine) -> None:
+            try:
+                check_ports(self._cluster.fleet[machine.login], wanted[machine], ours)
+            except PaiError as error:
+                # A worker that cannot be reached draws its warning when its images are sent.
+                if machine == master or isinstance(error, HeldPortError):
+                    raise
+
+        for_each(list(wanted), check)
 
     def _prepare_machines(self, service: Service) -> None:
         if self._abandoned.is_set():

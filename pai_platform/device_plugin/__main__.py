@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pai_platform.device_plugin.inspection import Inspector
 from pai_platform.device_plugin.machine import Machine
+from pai_platform.device_plugin.metrics import MetricsFile
 from pai_platform.device_plugin.node import Node
 from pai_platform.device_plugin.plugin import Plugin
 
@@ -23,14 +24,18 @@ def main() -> None:
     host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
     node = Node(f"https://{host}:{port}", os.environ["NODE_NAME"], SERVICE_ACCOUNT)
     inspector, plugin = Inspector(MACHINE), Plugin(MACHINE, KUBELET_FOLDER)
+    metrics = MetricsFile(MACHINE)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     inspector.start()
     try:
         while inspector.is_alive():
             if (cards := inspector.cards) is not None:
-                node.publish(plugin.offer(cards))
+                slots = plugin.offer(cards)
+                metrics.update(slots, inspector.readings)
+                node.publish(slots)
             time.sleep(ROUND_SECONDS)
     finally:
+        metrics.remove()
         plugin.close()
         node.publish(None)
     sys.exit("Inspecting the cards has failed, as shown above.")

@@ -7,9 +7,16 @@ from dataclasses import asdict, replace
 from threading import Thread
 
 from pai_formats.gpus import Card
-from pai_formats.nvidia_smi import QUERY_SCRIPT, Report, parse_report
+from pai_formats.nvidia_smi import (
+    QUERY_SCRIPT,
+    READINGS_SCRIPT,
+    Report,
+    parse_readings,
+    parse_report,
+)
 from pai_platform.device_plugin import cdi
 from pai_platform.device_plugin.machine import Machine
+from pai_platform.device_plugin.metrics import Readings
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +24,7 @@ logger = logging.getLogger(__name__)
 SEEN_FILE = "/run/paictl-gpus.json"
 PERIOD_SECONDS = 10
 HUNG_SECONDS = 300
+FRESH_SECONDS = 30
 
 
 class Inspector(Thread):
@@ -30,6 +38,7 @@ class Inspector(Thread):
         self._described: object = None
         self._latest: list[Card] | None = None
         self._inspected_at = time.monotonic()
+        self._readings: tuple[Readings, float] = ({}, 0)
 
     @property
     def cards(self) -> list[Card] | None:
@@ -38,10 +47,20 @@ class Inspector(Thread):
             return [replace(card, fault="nvidia-smi hangs.") for card in list(self._seen.values())]
         return self._latest
 
+    @property
+    def readings(self) -> Readings:
+        """An old one is withheld: it could make a busy card look idle."""
+        readings, measured_at = self._readings
+        return readings if time.monotonic() - measured_at < FRESH_SECONDS else {}
+
     def run(self) -> None:
         while True:
             self._latest, self._inspected_at = self.inspect(), time.monotonic()
+            self.measure()
             time.sleep(PERIOD_SECONDS)
+
+    def measure(self) -> None:
+        self._readings = parse_readings(self._machine.run(READINGS_SCRIPT).stdout), time.monotonic()
 
     def inspect(self) -> list[Card]:
         report = parse_report(self._machine.run(QUERY_SCRIPT).stdout)

@@ -72,4 +72,5 @@ def _slot(card: Card, shares: Sequence[Share], holder: Holder | None) -> Slot:
     if holder:
         # It moves only once it is free: kubelet does not know that two resources can be one card.
         resource = holder.resource
-    return Slot(card.index, card.uuid, card.model, agent, resource, fault, holder and holder.pod)
+    pod = holder.pod if holder else None
+    return Slot(card.index, card.uuid, card.model, agent, resource, fault, pod)

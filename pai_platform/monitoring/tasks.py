@@ -30,7 +30,9 @@ def task_loads(prometheus: Prometheus) -> dict[str, TaskLoad]:
         {labels["pod"]: value for labels, value in prometheus.now(f"avg by (pod) ({series})")}
         for series in ("pai_task_cpu_cores", "pai_task_memory_bytes", _HELD_CARDS)
     )
-    return {pod: TaskLoad(cpu.get(pod), memory.get(pod), gpu.get(pod)) for pod in cpu | memory | gpu}
+    return {
+        pod: TaskLoad(cpu.get(pod), memory.get(pod), gpu.get(pod)) for pod in cpu | memory | gpu
+    }
 
 
 def card_activity(

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.api_server import NO_RATE_LIMITS
+from tests.support.prometheus import running_prometheus
 from tests.support.stored_jobs import StoredJob, add_machine, v2_job
 
 # Made-up names mostly end at a 404, so some runs are steered to things that exist.
@@ -24,6 +25,12 @@ EXISTING = """
 """
 
 
+@pytest.fixture
+def prometheus(tmp_path):
+    with running_prometheus(tmp_path) as server:
+        yield server
+
+
 @pytest.mark.parametrize(
     ("configuration", "phases", "examples"),
     [
@@ -34,9 +41,9 @@ EXISTING = """
 )
 @pytest.mark.timeout(1800)
 def test_no_request_gets_a_server_error_or_an_undocumented_answer(
-    start_api, tmp_path, configuration, phases, examples
+    start_api, prometheus, tmp_path, configuration, phases, examples
 ):
-    api = start_api(rate_limits=NO_RATE_LIMITS)
+    api = start_api(rate_limits=NO_RATE_LIMITS, monitoring=prometheus.settings)
     admin, _ = api.as_user("admin"), api.as_user("owner")
     add_machine(api.database)
     admin.post("/api/v2/jobs", json=v2_job()).raise_for_status()

@@ -6,6 +6,7 @@ import hashlib
 import json
 import subprocess
 import time
+from dataclasses import replace
 
 import bcrypt
 import jwt
@@ -98,6 +99,16 @@ def test_flannel_comes_from_the_registry_with_either_source(request_, bundle):
     settings = BundleSettings(registry_mirror=request_.settings.registry_mirror)
     built = build_bundle(BundleRequest("amd64", settings, with_flannel=True), Progress())
     assert built.images.keys() - bundle.images.keys() == {"flannel", "flannel-cni-plugin"}
+
+
+def test_grafana_comes_only_when_wanted_and_only_with_this_source(request_, registry):
+    registry.push("mirror/grafana/grafana", "12.1.1")
+    wanted = replace(request_, with_flannel=False, optional_images=frozenset({"grafana"}))
+    image = build_bundle(wanted, Progress()).images["grafana"]
+    assert image.reference == f"{registry.host}/mirror/grafana/grafana:12.1.1"
+    assert "grafana" not in build_bundle(request_, Progress()).images
+    from_packages = replace(wanted, settings=BundleSettings(), folder=None)
+    assert "grafana" not in build_bundle(from_packages, Progress()).images
 
 
 def test_the_lock_holds_when_a_tag_or_a_file_changes(request_, registry, web, use_new_cache):

@@ -153,3 +153,18 @@ def test_the_check_sees_busy_cards_but_no_faulty_one():
     assert book.grant(CHECK_RESOURCE, list(book.offer(CHECK_RESOURCE))) == [UUIDS[0]]
     with pytest.raises(NotOnOfferError):
         book.grant(WHOLE.resource, [UUIDS[1]])
+
+
+def test_the_other_cards_are_measured_while_one_is_lost_but_never_with_old_values(
+    machine, monkeypatch
+):
+    machine.set_cards("lost", "stuck")
+    machine.write(f"{FOLDER}/utilization1", "50")
+    inspector = Inspector(machine)
+    inspector.measure()
+    memory = {"memory_bytes": 2**29, "memory_total_bytes": 15 * 2**30}
+    assert inspector.readings == {
+        UUIDS[1]: {"utilization_ratio": 0.5, "power_watts": 27.5, **memory}
+    }
+    monkeypatch.setattr(inspection, "FRESH_SECONDS", 0)
+    assert inspector.readings == {}

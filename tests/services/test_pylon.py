@@ -55,7 +55,8 @@ def running_gateway(folder, api_port, portal_port, tls=False, machines="127.0.9.
     sections = {
         "rest-server": {"server-port": api_port},
         "webportal": {"server-port": portal_port},
-        "pylon": {"det-port": det_port, "pages-port": pages_port, "port": port},
+        "pylon": {"det-port": det_port, "pages-port": pages_port, "port": port}
+        | {"notebook-port": (notebook_port := free_port())},
         "tls": tls,
         **more,
     }
@@ -75,6 +76,7 @@ def running_gateway(folder, api_port, portal_port, tls=False, machines="127.0.9.
                 port=port,
                 det_port=det_port,
                 pages_port=pages_port,
+                notebook_port=notebook_port,
                 log=(folder / "log").read_text,
             )
     finally:
@@ -111,7 +113,7 @@ def test_routes(gateway, path, server, forwarded):
     assert seen.get("X-Forwarded-Prefix") == ("/rest-server" if server == "api" else None)
 
 
-@pytest.mark.parametrize("path", ["/grafana/", "/prometheus", "/kubernetes/api/v1"])
+@pytest.mark.parametrize("path", ["/dshuttle/", "/marketplace", "/kubernetes/api/v1"])
 def test_openpais_other_routes_say_that_the_service_is_absent(gateway, path):
     response = gateway.http.get(path)
     assert response.status_code == 404

@@ -34,12 +34,12 @@ class Server:
 
 
 @contextmanager
-def running(command, log, url):
+def running(command, log, url, status=200):
     """One of Prometheus' programs, from when it answers at `url`."""
     with log.open("wb") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output)
     try:
-        while not _answers(url):
+        while _status_at(url) != status:
             assert process.poll() is None, log.read_text()
             time.sleep(0.05)
         yield process
@@ -83,7 +83,9 @@ def running_prometheus(folder, series=(), alerts=()):
 def _store(folder, series):
     now, lines = int(time.time()) - 1, []
     for each in sorted(series, key=lambda each: each.name):
-        labels = ",".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in each.labels.items())
+        labels = ",".join(
+            f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in each.labels.items()
+        )
         first = int(each.end or now) - STEP_SECONDS * (len(each.values) - 1)
         lines += [
             f"{each.name}{{{labels}}} {value} {first + STEP_SECONDS * position}\n"
@@ -102,7 +104,7 @@ def _rule(alertname, summary="", fix="", **labels):
     return {"alert": alertname, "expr": "vector(1)", "labels": labels, "annotations": annotations}
 
 
-def _answers(url):
+def _status_at(url):
     with suppress(httpx.TransportError):
-        return httpx.get(url, trust_env=False, verify=False).is_success
-    return False
+        return httpx.get(url, trust_env=False, verify=False).status_code
+    return None

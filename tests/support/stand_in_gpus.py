@@ -76,6 +76,9 @@ class GpuMachine:
     def set_cards(self, *states):
         self.run(f"cat >{FOLDER}/new; mv {FOLDER}/new {FOLDER}/cards", stdin=cards_file(*states))
 
+    def set_utilization(self, card, percent):
+        self.run(f"echo {percent} >{FOLDER}/utilization{card}")
+
     def set_agents(self, **cards):
         """Each agent gets a pool of the same name."""
         with _editing(self.admin.folder / "services-configuration.yaml") as sections:
