@@ -172,6 +172,8 @@ def _faults(row: dict[str, str], *, has_too_many: bool) -> Iterator[tuple[str, s
         if _UNDECODED.search(cell):
             fix = "Save the file as `CSV UTF-8`, or name its code page, as in `--encoding cp1252`."
             yield f"The cell under `{heading}` is not UTF-8.", fix
+        elif "\0" in cell:
+            yield f"The cell under `{heading}` holds a NUL character.", "Type the value again."
         elif heading in ("username", "password") and _MANGLED.fullmatch(cell):
             fix = "Format that column as text, type the value again, and save."
             yield f"The spreadsheet took the {heading} for a number or a formula.", fix

@@ -104,8 +104,9 @@ def _holders(session: Session) -> dict[str, list[Holder]]:
         .order_by(RunRow.id)
     )
     holders = defaultdict(list)
-    for node, user, job, gpus, cpus, *run in session.execute(query):
-        holders[node].append(Holder(pod_name(*run), user, f"{user}~{job}", gpus, cpus))
+    for node, user, job, gpus, cpus, key, attempt, rank, retry in session.execute(query):
+        pod = pod_name(key, attempt, rank, retry)
+        holders[node].append(Holder(pod, user, f"{user}~{job}", gpus, cpus))
     return holders
 
 

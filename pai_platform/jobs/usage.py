@@ -91,8 +91,8 @@ def daily_usage(
 ) -> list[tuple[date, Usage]]:
     """The same hours, cut at each midnight in UTC."""
     begin, end = (func.timezone("UTC", moment) for moment in _held_within(since, until))
-    midnights = func.generate_series(func.date_trunc("day", begin), end, DAY).table_valued("day")
-    midnights = midnights.render_derived().lateral()
+    series = func.generate_series(func.date_trunc("day", begin), end, DAY).table_valued("day")
+    midnights = series.render_derived().lateral()
     day = midnights.c.day
     hours = _hours(func.least(end, day + DAY) - func.greatest(begin, day))
     groups = (cast(day, Date), getattr(UsageRow, by))

@@ -156,6 +156,7 @@ def test_a_name_that_is_taken_after_the_preview_stops_the_whole_import(api, admi
     assert refusal.status_code == 400 and "Line 3" in refusal.text
     assert names(admin) == ["admin", "second"]
 
+    assert "Line 2" in upload(b"username\nthird\0").text
     assert "workbook" in upload(b"PK\3\4").text
     assert upload(b"username\n" + b"x" * 1_000_000).status_code == 413
     assert admin_http.post("/import-users", data={"file": "text"}).status_code == 400
