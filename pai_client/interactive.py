@@ -10,17 +10,20 @@ from dataclasses import dataclass, field
 
 from pai_client import frames
 from pai_client.entering import Entrance, Source
+from pai_formats.jobs import JobSecrets
 from pai_formats.problems import PaiError, Problem
 
 logger = logging.getLogger("pai_client")
 
 JUPYTER_PORT, TENSORBOARD_PORT = 8888, 6006
+BASE_PATH_VARIABLE = "JUPYTER_BASE_PATH"
 
 _WORK = "/pai/work"
 _BUSYBOX = "/pai/runtime/busybox"
 _JUPYTER_OPTIONS = (
     "--no-browser --allow-root --ip=127.0.0.1 --ServerApp.port_retries=0",
     "--ServerApp.allow_remote_access=True",  # Any name in the Host header. The token guards it.
+    f'--ServerApp.base_url="${{{BASE_PATH_VARIABLE}-}}/"',
     "--FileContentsManager.delete_to_trash=False",  # A trash folder would fill the quota unseen.
     "--NotebookNotary.db_file=:memory:",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -30,7 +33,7 @@ _AWAIT_SERVER = f"""
 [ "$PAI_INTERACTIVE" = "$0" ] || exit 3
 until nc 127.0.0.1 "$1" -e true 2>/dev/null; do sleep 0.1; done
 cat {_WORK}/notice >&2 2>/dev/null
-[ "$0" != notebook ] || cat "$JUPYTER_TOKEN_FILE"
+[ "$0" != notebook ] || printf %s "${BASE_PATH_VARIABLE}/lab?token=$(cat "$JUPYTER_TOKEN_FILE")"
 """
 
 
@@ -42,7 +45,8 @@ class Program:
     secrets: dict[str, str] = field(default_factory=dict)
 
 
-def notebook() -> Program:
+def notebook(base_path: str = "") -> Program:
+    """With `base_path`, such as `/thesis`, it can share a host with others."""
     commands = [
         _require("jupyter-lab", "JupyterLab"),
         # As a secret of the job, the token is the same after a preemption.
@@ -55,8 +59,14 @@ def notebook() -> Program:
         # Sockets and SQLite files do not belong on shared storage.
         "JUPYTER_RUNTIME_DIR": f"{_WORK}/jupyter",
         "IPYTHONDIR": f"{_WORK}/ipython",
+        BASE_PATH_VARIABLE: base_path,
     }
     return Program("notebook", commands, variables, {"token": secrets.token_hex(24)})
+
+
+def token_among(job_secrets: JobSecrets) -> str:
+    """That of a `notebook`."""
+    return str(job_secrets.values.get("token", ""))
 
 
 def tensorboard(folder: str) -> Program:
@@ -73,7 +83,7 @@ def shell() -> Program:
 
 
 async def await_server(entrance: Entrance, job: str, kind: str, port: int) -> str | None:
-    """Returns the server's token, which may be empty, or None if the task ends first."""
+    """Returns the path of the first page, which may be empty, or None if the task ends first."""
     output = bytearray()
 
     async def no_input() -> Source:

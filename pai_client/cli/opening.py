@@ -86,9 +86,9 @@ def open_in_browser(
     with listening(port) as listeners:
         job = start(program, **wished)
         with visiting.on_interrupt(farewell(program, job)):
-            visit, token = _await_server(job, program.kind, task_port)
+            visit, page = _await_server(job, program.kind, task_port)
             host, port = interactive.own_host(visit.status.name), listeners[0].getsockname()[1]
-            link = f"http://{host}:{port}/" + (f"lab?token={quote(token)}" if token else "")
+            link = f"http://{host}:{port}/{quote(page.lstrip('/'), safe='/?=')}"
             click.echo(link)
             note("The link works while this command runs. Ctrl-C leaves the job running.")
             if not no_browser:
@@ -107,15 +107,15 @@ def _await_server(job: str, kind: str, port: int) -> tuple[Visit, str]:
     """If the task ends first, the job's own failure says more than the broken connection does."""
     visit = Visit.of(job)
     try:
-        token = asyncio.run(interactive.await_server(visit.entrance, job, kind, port))
+        page = asyncio.run(interactive.await_server(visit.entrance, job, kind, port))
     except RefusedError:
         visit.explain_if_ending()
         raise
-    if token is None:
+    if page is None:
         visit.explain_if_ending()
         fix = f"See `pai job logs {job}`, and try `pai {kind} --attach {job}`."
         raise PaiError(Problem("The task ended before its server answered.", fix, job))
-    return visit, token
+    return visit, page
 
 
 def _refuse_options_for_a_new_job(names: list[str]) -> None:

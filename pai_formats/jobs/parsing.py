@@ -26,7 +26,7 @@ def parse_job(text: str, source: str) -> ParsedJob:
     """Tells the format from the keys. Raises `PaiError` with each fault at its line of `source`."""
     text = tidy(text)
     document = read_mapping(text, source)
-    if _is_v1(document):
+    if is_v1(document):
         return parse_v1(document)
     # Comments of the JSON kind would make the stored file unreadable as YAML.
     return parse_v2(document, to_yaml(document.root) if looks_like_json(text) else text)
@@ -37,7 +37,7 @@ def amend_job(text: str, source: str, name: str | None, code_sha256: str | None)
     document = read_mapping(tidy(text), source)
     root = document.root
     if name is not None:
-        root = with_value(root, ["jobName" if _is_v1(document) else "name"], name)
+        root = with_value(root, ["jobName" if is_v1(document) else "name"], name)
     if code_sha256 is not None:
         root = with_value(root, ["extras", "paictl", "code"], code_sha256)
     return to_yaml(root)
@@ -70,7 +70,7 @@ def _parse(text: str, source: str) -> Document:
     return parse_json(text, source)
 
 
-def _is_v1(document: Document) -> bool:
+def is_v1(document: Document) -> bool:
     keys, roles = set(document.data), document.data.get("taskRoles")
     if not keys & (_V1_KEYS | _V2_KEYS | {"taskRoles"}):
         cause = "This is not an OpenPAI job file: it has no `protocolVersion` and no `jobName`."

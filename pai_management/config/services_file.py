@@ -41,11 +41,11 @@ from pai_management.config.storage_keys import (
 from pai_management.config.values import (
     Count,
     DataFolder,
-    Duration,
     ImageName,
     Keys,
     Label,
     OneOrMore,
+    Period,
     Port,
     Secret,
     Size,
@@ -66,12 +66,6 @@ def _long_enough(password: str) -> str:
     return password
 
 
-def _a_minute_or_more(seconds: int) -> int:
-    if seconds < 60:
-        raise ValueError(f"this is only {seconds} s.", "Give a minute or more, like `12h`.")
-    return seconds
-
-
 def _tls_keys(value: object) -> object:
     return {"true": {}, "yes": {}, "on": {}, "false": None, "no": None, "off": None}.get(
         str(value).lower(), value
@@ -82,7 +76,6 @@ AdminPassword = Annotated[Secret, AfterValidator(_long_enough)]
 Username = Annotated[
     Word, matching(r"\w[\w.@-]{0,63}", "a user name", "Use up to 64 letters, digits and `_.@-`.")
 ]
-Period = Annotated[Duration, AfterValidator(_a_minute_or_more)]
 Issuer = Annotated[
     Url, AfterValidator(lambda url: url.removesuffix("/.well-known/openid-configuration"))
 ]

@@ -93,6 +93,7 @@ class JobStatus(JobSummary):
     app_completed_time: int | None
     app_exit_diagnostics: str | None
     app_exit_type: str | None
+    interactive: str | None
 
     # OpenPAI's clients expect these keys. `appExitDiagnostics` says it all, in words.
     app_exit_spec: None = None
@@ -172,6 +173,7 @@ class DetailView:
             app_completed_time=milliseconds(attempt.ended_at),
             app_exit_diagnostics=attempt.message if attempt.ended_at else None,
             app_exit_type=EXIT_TYPES.get(attempt.state),
+            interactive=self.detail.job.interactive,
         )
         return JobDetail(
             name=job.name,

@@ -88,6 +88,18 @@ class HdfsFiles:
         with self._account.at("hdfs:///"):
             return self._uploads.drop_all()
 
+    def move(self, address: str, to: str) -> None:
+        shown = self.stat(address).path
+        with self._account.at(address) as path, self._account.at(to) as target:
+            if self._account.home.is_relative_to(path):
+                raise ForbiddenUserError(f"{shown} itself stays. Move what is in it.")
+            if self._account.status(target):
+                raise ConflictFileError(f"{self._account.address(target)} exists already.")
+            if target.is_relative_to(path):
+                raise ConflictFileError(f"{shown} cannot move into itself.")
+            # With options, HDFS gives the reason for a refusal instead of a bare `false`.
+            self._web.call("PUT", "RENAME", path, {"destination": target, "renameoptions": "NONE"})
+
     def remove(self, address: str, *, recursive: bool = False) -> None:
         with self._account.at(address) as path:
             shown = self._account.address(path)

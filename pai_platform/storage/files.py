@@ -160,6 +160,23 @@ class Files:
         with self._place("~") as place:
             return self._drop(_sizes((place.top / self._owner.uploads).iterdir()))
 
+    def move(self, path: str, to: str) -> None:
+        self.stat(path)
+        with self._place(path, to_change=True) as old:
+            if old.stored in self._owner.folders:
+                raise ForbiddenUserError(f"{old.shown} itself stays. Move what is in it.")
+        with (
+            self._place(to, to_change=True) as new,
+            folders.opened(old.top, old.stored.parent) as source,
+            folders.opened(new.top, new.stored.parent) as target,
+        ):
+            with suppress(FileNotFoundError):
+                os.lstat(new.stored.name, dir_fd=target)
+                raise ConflictFileError(f"{new.shown} exists already.")
+            if new.stored.is_relative_to(old.stored):
+                raise ConflictFileError(f"{old.shown} cannot move into itself.")
+            os.rename(old.stored.name, new.stored.name, src_dir_fd=source, dst_dir_fd=target)
+
     def remove(self, path: str, *, recursive: bool = False) -> None:
         kind = self.stat(path).kind
         with (

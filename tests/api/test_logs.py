@@ -1,7 +1,7 @@
 import pytest
 
 from pai_platform.api.routes import logs
-from pai_platform.jobs import Outcome
+from pai_platform.jobs import Outcome, log_search
 from tests.support.stored_jobs import StoredJob, v2_job
 
 JOB = "/api/v2/jobs/owner~train"
@@ -61,3 +61,24 @@ def test_openpais_log_link_opens_one_log_for_a_while_and_is_no_login(api, owner,
     assert api.anonymous.get("/api/v2/log", params={"ticket": login}).status_code == 401
     monkeypatch.setattr(logs, "LINK_SECONDS", -1)
     assert api.anonymous.get(link()).status_code == 401
+
+
+@pytest.mark.parametrize("block_bytes", [7, 64, 2**21])
+def test_a_search_finds_each_line_once_wherever_the_blocks_end(
+    owner, job, monkeypatch, block_bytes
+):
+    monkeypatch.setattr(log_search, "BLOCK_BYTES", block_bytes)
+    lines = ["Loss é.* 1", "", "nothing", "x" * 130 + "loss É.* loss é.* LOSS é.*", "1%\rloss é.*"]
+    output = "\n".join(lines).encode()
+    job.start().write(output)
+
+    def search(**more):
+        return owner.get(f"{JOB}/log/search", params={"text": "loss é.*", **more}).json()
+
+    first = search(limit=2)
+    rest = search(offset=first["nextOffset"])
+    found = first["matches"] + rest["matches"]
+    assert ([match["line"] for match in found], rest["nextOffset"]) == ([1, 4, 5], None)
+    assert [found[0]["text"], found[2]["text"]] == ["Loss é.* 1", "loss é.*"]
+    assert all(output[match["offset"] :].lower().startswith("loss é".encode()) for match in found)
+    assert search(index=1)["matches"] == []

@@ -103,6 +103,27 @@ def test_users_keep_their_folders_to_themselves(api, client, user, large):
     assert "superuser" in answer.text
 
 
+def test_a_move_replaces_nothing(api, fs, user):
+    Path("file").write_text("text")
+    fs("put", "file", "hdfs://~/runs/")
+    fs("put", "file", "hdfs://~/")
+
+    def move(path, to):
+        return api.as_user(user).post("/api/v2/files/move", params={"path": path, "to": to})
+
+    for path, to, words in (
+        ("hdfs://~/file", "hdfs://~/runs", "exists already"),
+        ("hdfs://~/runs", "hdfs://~/runs/inner", "into itself"),
+        ("hdfs://~/gone", "hdfs://~/new", "gone does not exist"),
+        ("hdfs://~/file", "hdfs://~/gone/new", "does not exist"),
+        ("hdfs://~", "hdfs:///tmp/mine", "itself stays"),
+        ("hdfs://~/file", "~/file", "out of HDFS"),
+    ):
+        assert words in move(path, to).json()["message"]
+    move("hdfs://~/runs", "hdfs://~/old runs").raise_for_status()
+    assert fs("cat", "hdfs://~/old runs/file").out == "text"
+
+
 def test_a_wrong_path_is_named(fs, hdfs, user):
     Path("file").write_text("text")
     fs("put", "file", "hdfs://~/folder/")

@@ -28,7 +28,8 @@ class Master:
         values["gateway_port"] = gateway
         sections = {
             "rest-server": {"server-port": values["api_port"]},
-            "pylon": {"det-port": 0, "pages-port": free_port(), "port": gateway},
+            "pylon": {"det-port": 0, "pages-port": free_port(), "port": gateway}
+            | {"notebook-port": free_port()},
             "registry": {"port": _free_port_with_a_free_next(), "upstreams": upstreams or {}},
             "tls": tls,
         }

@@ -206,3 +206,24 @@ def test_the_server_is_root_only_while_it_handles_files():
     """
     shown = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert shown.split() == ["True", "False", "65532"]
+
+
+def test_a_move_replaces_nothing_and_stays_among_ones_own_files(ada, bob, home, tmp_path):
+    ada.write("runs/a", b"first")
+    ada.write("b", b"second")
+    bob.write("/datasets/bob/theirs", b"")
+    (home / "link").symlink_to(tmp_path)
+    for path, to, refusal in (
+        ("runs/a", "b", ConflictFileError),
+        ("runs", "runs/inner", ConflictFileError),
+        ("absent", "c", NoFileError),
+        ("~", "/datasets/ada/home", ForbiddenUserError),
+        ("b", "/datasets/bob/b", ForbiddenUserError),
+        ("/datasets/bob/theirs", "mine", ForbiddenUserError),
+        ("b", "link/b", ForbiddenUserError),
+    ):
+        with pytest.raises(refusal):
+            ada.move(path, to)
+    ada.move("runs", "/datasets/ada/results")
+    assert (read(ada, "/datasets/ada/results/a"), read(ada, "b")) == (b"first", b"second")
+    assert [entry.name for entry in ada.entries("~")] == ["b", "link"]

@@ -114,3 +114,11 @@ class StoredJob:
                 job.state, job.outcome, job.exit_code = outcome.final_state, outcome, exit_code
                 job.completed_at, job.reason = now, attempt.message
         return self
+
+
+def long_log(size):
+    """A training run's output of about `size` bytes, in lines of 64."""
+    return b"".join(
+        b"step %09d loss 0.%06d lr 0.000300 grad_norm 1.2345 rank0\n" % (step, step % 10**6)
+        for step in range(size // 64)
+    )

@@ -128,6 +128,15 @@ async def make_folder(files: FilesDep, threads: ThreadsDep, path: str) -> Done:
     return Done(message="The folder is there.")
 
 
+@router.post("/move")
+async def move_file(files: FilesDep, threads: ThreadsDep, path: str, to: str) -> Done:
+    """Gives a file or a folder another name or place. It replaces nothing."""
+    if is_on_hdfs(path) != is_on_hdfs(to):
+        raise InvalidParametersError("Nothing moves into or out of HDFS. Copy it in a job.")
+    await threads.run(lambda: files.move(path, to))
+    return Done(message="It is moved.")
+
+
 @router.get("/content", response_class=StreamingResponse, responses={200: {"content": BYTES}})
 async def read_content(
     files: FilesDep, threads: ThreadsDep, path: str, offset: Count = 0

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from typing import Annotated
 
 import jwt
@@ -18,6 +19,7 @@ from pai_platform.api.job_access import ReadableJob
 from pai_platform.api.routes.job_history import TASK_PATH
 from pai_platform.api.wire import Wire, new_router
 from pai_platform.errors import NoJobError, UnauthorizedUserError
+from pai_platform.jobs import log_search
 from pai_platform.store import UNREACHABLE
 
 router = new_router("jobs")
@@ -37,6 +39,18 @@ class Location(Wire):
 
 class Locations(Wire):
     locations: list[Location]
+
+
+class Match(Wire):
+    offset: int
+    line: int
+    text: str
+
+
+class Matches(Wire):
+    matches: list[Match]
+    next_offset: int | None
+    """Where to search on from, if there are more."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +116,27 @@ def read_log(
     """From byte `offset`, which counts from the end if negative. `follow` streams to the end."""
     address = jobs.LogAddress(name.user, name.name, role, index, attempt, retry)
     return reader.respond(address, offset, follow=follow)
+
+
+@router.get("/{job}/log/search")
+def search_log(
+    name: ReadableJob,
+    reader: LogReaderDep,
+    text: Annotated[str, Query(min_length=1, max_length=1000)],
+    role: str | None = None,
+    index: int = 0,
+    attempt: int | None = None,
+    retry: int | None = None,
+    offset: Annotated[int, Query(ge=0, le=2**62)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Matches:
+    """The lines that hold `text`, from byte `offset` on. ASCII letters match in either case."""
+    address = jobs.LogAddress(name.user, name.name, role, index, attempt, retry)
+    search = log_search.search_log(reader.database, reader.artifacts, address, text, offset)
+    found = [Match(**asdict(match)) for match in islice(search, limit + 1)]
+    return Matches(
+        matches=found[:limit], next_offset=found[limit].offset if found[limit:] else None
+    )
 
 
 @router.get(TASK_PATH + "/{retry}/logs")

@@ -12,7 +12,7 @@ ask_jupyter() {
     timeout 10 nc 127.0.0.1 "$JUPYTER_PORT" -e sh -c '
         read -r token <"$JUPYTER_TOKEN_FILE"
         printf "GET $0?no_track_activity=1 HTTP/1.0\r\nAuthorization: token %s\r\n\r\n" "$token"
-        cat >&3' "$1" 3>&1
+        cat >&3' "${JUPYTER_BASE_PATH-}$1" 3>&1
 }
 
 echo "$(cat "$root/work/command.pid") $$"

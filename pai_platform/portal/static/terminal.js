@@ -54,6 +54,10 @@ export class Terminal {
   }
 }
 
-function asSeen(line) {
+export function linesAsSeen(text) {
+  return text.split("\n").map(asSeen).join("\n");
+}
+
+export function asSeen(line) {
   return line.replace(ESCAPE_SEQUENCE, "").split("\r").findLast(Boolean) ?? "";
 }
