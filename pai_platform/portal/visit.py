@@ -1,14 +1,17 @@
 """One request: who makes it, what they sent, and the ways to answer."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from http import HTTPStatus
+from itertools import product
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, quote, unquote
 
 import jwt
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import URL
 
 from pai_platform.portal import assets, i18n
 from pai_platform.portal.backend import Backend
@@ -94,17 +97,25 @@ class Visit:
             self.set_cookie(response, NOTICE, "", seconds=0)
         return response
 
-    def done(self, address: str, notice: str) -> Response:
+    def done(self, address: str, notice: str, is_partial: bool = False) -> Response:
         """After a change: on to a page, which says once what was done."""
         response = redirect(address)
-        self.set_cookie(response, NOTICE, quote(notice[:300], safe=""), seconds=60)
+        value = f"{'warning' if is_partial else 'good'} {notice[:300]}"
+        self.set_cookie(response, NOTICE, quote(value, safe=""), seconds=60)
         return response
 
     def to_login(self) -> Response:
         """And from there back to this page."""
-        ended = "true" if self.username else ""
+        ended = "true" if self.cookies(SESSION) else ""
         response = redirect(link(f"{self.site.prefix}/login", next=self.here, ended=ended))
         self.set_cookie(response, SESSION, "", seconds=0)
+        if len(self.cookies(SESSION)) > 1:
+            name = self._cookie_name(SESSION)
+            for domain, path in _places_of_cookies(self.request.url):
+                response.delete_cookie(name, path, domain, self._is_secure)
+            response.headers.append(
+                "Set-Cookie", f"{name}=; Max-Age=0; Path=/; Secure; Partitioned"
+            )
         return response
 
     @property
@@ -193,6 +204,14 @@ Reader = Annotated[Visit, Depends(_reader)]
 """Someone who is signed in or, with anonymous reads, anyone."""
 Member = Annotated[Visit, Depends(_member)]
 Admin = Annotated[Visit, Depends(_admin)]
+
+
+def _places_of_cookies(url: URL) -> Iterator[tuple[str | None, str]]:
+    """The domains and paths that a cookie which came with this address may have been set for."""
+    labels, steps = quote(url.hostname or "").split(".")[-5:], quote(url.path).split("/")[:5]
+    folders = ["/".join(steps[: depth + 1]) for depth in range(len(steps))]
+    paths = {path for folder in folders for path in (folder, f"{folder}/") if 0 < len(path) < 200}
+    return product([None, *(".".join(labels[n:]) for n in range(len(labels) - 1))], paths)
 
 
 def redirect(address: str) -> Response:

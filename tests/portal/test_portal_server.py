@@ -18,13 +18,14 @@ from tests.support.postgres import shared_postgres
 from tests.support.stored_jobs import StoredJob, v2_job
 
 
-def test_a_login_says_that_the_database_is_away(owner, stranger):
+def test_a_page_and_a_login_say_that_the_database_is_away(owner_http, stranger):
     stranger.goto("/")
     with shared_postgres().stopped():
+        assert "The database is not answering." in owner_http.get("/").text
         sign_in(stranger, "owner", PASSWORD)
         expect(stranger.get_by_role("alert")).to_contain_text("The database is not answering.")
     sign_in(stranger, "owner", PASSWORD)
-    stranger.wait_for_url("/jobs")
+    stranger.wait_for_url("/")
 
 
 def test_an_open_page_tells_of_an_outage_and_then_carries_on(

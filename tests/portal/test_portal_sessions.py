@@ -34,6 +34,7 @@ def test_from_a_link_through_the_login_page_and_out_again(api, owner, stranger):
 
 
 def test_an_open_page_notices_that_its_session_has_ended(api, page):
+    page.goto("/jobs")
     [cookie] = page.context.cookies()
     api.with_token(cookie["value"]).delete("/api/v2/authn/basic/logout")
     expect(page.locator("main")).to_contain_text("Your session has ended.")
@@ -51,6 +52,38 @@ def test_a_form_on_another_port_of_the_same_host_does_nothing(api, owner, page, 
     assert owner.get("/api/v2/jobs/train").json()["jobStatus"]["executionType"] == "START"
 
 
+def test_a_planted_cookie_is_not_believed_beside_the_real_one_nor_silently_in_its_place(api, page):
+    planted = api.as_user("stranger").headers["Authorization"].split()[1]
+    cookie = {"name": "pai-pai-session", "value": planted, "domain": SITE}
+    page.context.add_cookies([cookie | {"path": "/jobs"}])
+    page.goto("/jobs")
+    expect(page.locator("main")).to_contain_text("Your session has ended.")
+    assert page.context.cookies() == []
+    sign_in(page, "owner", PASSWORD)
+    page.wait_for_url("/jobs")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+    page.context.add_cookies([cookie | {"path": "/"}])
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("as owner, but this session is of stranger")
+    press(page, "Sign out")
+    sign_in(page, "stranger", PASSWORD)
+    page.wait_for_url("/")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_under_tls_only_a_cookie_that_is_bound_to_the_host_counts(http, owner):
+    def status(cookie):
+        return http.get("/jobs", headers=secure | {"Cookie": cookie}).status_code
+
+    secure = {"X-Forwarded-Proto": "https"}
+    cookie = http.post("/login", data=OWNER, headers=secure).headers["Set-Cookie"]
+    assert re.fullmatch(r"__Host-\S+; HttpOnly; Max-Age=\d+; Path=/; SameSite=lax; Secure", cookie)
+    pair = cookie.partition(";")[0].encode()
+    assert status(pair) == 200
+    assert status(pair.removeprefix(b"__Host-")) == status(b"a=b; \xa0" + pair) == 303
+
+
 def test_every_change_is_refused_from_another_origin(owner_http):
     for path in ("/login", "/login/oidc/return", "/logout", "/submit", "/jobs/owner~train/stop"):
         for headers in ({"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
@@ -64,7 +97,7 @@ def test_a_login_leads_only_to_the_portals_own_pages(owner_http):
 
     assert destination("/jobs?state=FAILED") == "/jobs?state=FAILED"
     for elsewhere in ("//example.org", "/\\example.org", "/\t/example.org", "http://example.org"):
-        assert destination(elsewhere) == "/jobs"
+        assert destination(elsewhere) == "/"
 
 
 @pytest.mark.parametrize("changes", [{"rate_limits": {"failed_logins_per_minute": 1}}])

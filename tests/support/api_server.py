@@ -103,16 +103,16 @@ def serving(values: dict[str, object]):
 
 
 class ServerProcess:
-    """`python -m pai_platform api`, as the cluster runs it."""
+    """`python -m pai_platform api` or `portal`, as the cluster runs it."""
 
-    def __init__(self, values: dict[str, object], folder: Path) -> None:
-        self._port = values["api_port"]
+    def __init__(self, values: dict[str, object], folder: Path, program: str = "api") -> None:
+        self._port = values[f"{program}_port"]
         self._log = folder / f"server-{self._port}.log"
         settings = folder / f"settings-{self._port}.json"
         settings.write_text(json.dumps(values))
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "pai_platform", "api"],
+                [sys.executable, "-m", "pai_platform", program],
                 env={**os.environ, "PAI_SETTINGS": str(settings)},
                 stdout=log,
                 stderr=log,

@@ -79,7 +79,7 @@ def confirm(page):
 def review(page, name):
     """Fails if axe finds anything serious, light and wide or dark and narrow, or if a phone would
     have to scroll sideways. It saves screenshots if PAICTL_SCREENSHOTS names a folder."""
-    _until_loaded(page)
+    until_loaded(page)
     if folder := os.environ.get("PAICTL_SCREENSHOTS"):
         _photograph(page, Path(folder) / name)
     if not page.evaluate("'axe' in window"):
@@ -99,7 +99,7 @@ def _photograph(page, stem):
         context.add_cookies(page.context.cookies())
         chinese = context.new_page()
         chinese.goto(page.url)
-        _until_loaded(chinese)
+        until_loaded(chinese)
         chinese.screenshot(path=f"{stem}-dark-zh.png", full_page=True)
 
 
@@ -115,7 +115,7 @@ def _on_a_phone(page, theme):
         page.emulate_media(color_scheme="light")
 
 
-def _until_loaded(page):
+def until_loaded(page):
     page.wait_for_load_state()
     expect(page.locator("[aria-busy=true]")).to_have_count(0)
 

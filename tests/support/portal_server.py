@@ -25,6 +25,7 @@ def serving_portal(values):
     options = {"log_config": None, "proxy_headers": False, "timeout_graceful_shutdown": 1}
     server = uvicorn.Server(uvicorn.Config(create_app(settings), **options))
     with socket.create_server(("127.0.0.1", settings.portal_port)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

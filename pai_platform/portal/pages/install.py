@@ -1,7 +1,9 @@
 """Handing out the `pai` command. pip has no login, so these pages need none."""
 
+import asyncio
 import re
 import shlex
+from contextlib import suppress
 from http import HTTPStatus
 
 from fastapi import APIRouter, Response
@@ -10,17 +12,22 @@ from starlette.datastructures import URL
 from pai_client.addresses import GATEWAY_PATH
 from pai_platform.portal.client_wheel import client_wheel
 from pai_platform.portal.failures import PageError
+from pai_platform.portal.i18n import _
 from pai_platform.portal.visit import AnyVisit, Visit
 
 router = APIRouter(prefix="/install")
 
 
 @router.get("")
-def show_commands(visit: AnyVisit) -> Response:
+async def show_commands(visit: AnyVisit) -> Response:
     """They name the host by which this visitor reaches the portal, forwarded ports included."""
-    origin, wheel = visit.request.url.replace(path="", query=""), client_wheel()
+    # It only fills in the navigation, so the page can do without it.
+    with suppress(PageError):
+        await visit.identify()
+    origin = visit.request.url.replace(path="", query="")
+    wheel = await asyncio.to_thread(client_wheel)
     if not re.fullmatch(r"[\w.:\[\]-]+", origin.netloc, re.ASCII):
-        raise PageError(HTTPStatus.BAD_REQUEST, "The address has an odd host name.")
+        raise PageError(HTTPStatus.BAD_REQUEST, _("The address has an odd host name."))
     source = f"{origin}/install/{wheel.file_name}"
     if origin.scheme == "https":
         # pip may not know the cluster's authority. The hash from this page vouches in its place.
@@ -33,7 +40,7 @@ def show_commands(visit: AnyVisit) -> Response:
 @router.api_route("/{file_name}", methods=["GET", "HEAD"])
 def download(file_name: str) -> Response:
     if file_name != (wheel := client_wheel()).file_name:
-        raise PageError(HTTPStatus.NOT_FOUND, "This is not the current `pai`. See /install.")
+        raise PageError(HTTPStatus.NOT_FOUND, _("This is not the current `pai`. See /install."))
     return Response(wheel.content, media_type="application/zip")
 
 

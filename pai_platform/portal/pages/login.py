@@ -30,19 +30,14 @@ async def show_login(visit: AnyVisit, after: Destination = "", ended: bool = Fal
 @router.post("/login")
 async def log_in(visit: AnyVisit, after: Destination = "") -> Response:
     form = await visit.form()
-    credentials = {
-        "username": form.get("username", ""),
-        "password": form.get("password", ""),
-        "expiration": visit.settings.token_lifetime_seconds,
-    }
+    username = form.get("username", "")
     try:
-        login = await visit.backend_with(None).call("POST", "/authn/basic/login", json=credentials)
+        token = await new_token(visit, username, form.get("password", ""))
     except PageError as failure:
         if failure.code in WRONG_CREDENTIALS:
             failure.message = _("The user name or the password is wrong.")
-        username = credentials["username"]
         return visit.page("login.html", failure, after=after, username=username, ended=False)
-    return _start_session(visit, login["token"], after)
+    return _start_session(visit, token, after)
 
 
 @router.get("/login/oidc")
@@ -87,6 +82,13 @@ async def log_out(visit: AnyVisit) -> Response:
     response = redirect("/login")
     visit.set_cookie(response, SESSION, "", seconds=0)
     return response
+
+
+async def new_token(visit: Visit, username: str, password: str) -> str:
+    seconds = visit.settings.token_lifetime_seconds
+    credentials = {"username": username, "password": password, "expiration": seconds}
+    login = await visit.backend_with(None).call("POST", "/authn/basic/login", json=credentials)
+    return str(login["token"])
 
 
 def _start_session(visit: Visit, token: str, after: str) -> Response:
