@@ -54,7 +54,7 @@ class TestWithPrometheus:
         page.reload()
         expect(row(page, "gpu-0003")).to_contain_text("87%")
         expect(row(page, "gpu-0004")).to_contain_text("Takes no tasks")
-        expect(page.get_by_role("link", name="Free slots 44 of 240")).to_be_visible()
+        expect(page.locator(".stat strong")).to_have_text(["44", "30", "2", "300"])
         review(page, "cluster-full")
         asked = admin.get("/api/v2/load", params={"machine": "gpu-0030"}).json()
         assert [machine["name"] for machine in asked] == ["gpu-0030"]
@@ -86,8 +86,7 @@ def test_a_researcher_sees_the_cluster_and_the_queue_but_only_their_own_jobs(api
     expect(row(page, "waiting-37")).to_contain_text("too few free GPUs")
     expect(page.get_by_role("link", name="default · 50")).to_be_visible()
     review(page, "queue-full")
-    follow_team = row(page, "waiting-37").get_by_role("link", name="default")
-    follow_team.click()
+    row(page, "waiting-37").get_by_role("link", name="default").click()
     expect(page.locator("tbody td:first-child")).to_have_text(["1", "37"])
 
     page.goto("/cluster")

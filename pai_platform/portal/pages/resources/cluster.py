@@ -69,7 +69,7 @@ async def _loads(visit: Visit, agents: Sequence[Json]) -> Loads:
         async with asyncio.timeout(LOAD_PATIENCE_SECONDS if is_awaited else None):
             machines = await visit.backend.call("GET", "/load", params=wanted)
     except TimeoutError:
-        late = _("Prometheus is slow to answer. The load appears here when it does.")
+        late = _("The load is slow to come. It appears here once it has.")
         return Loads(failure=PageError(HTTPStatus.GATEWAY_TIMEOUT, late))
     except PageError as failure:
         return Loads(failure=failure)
