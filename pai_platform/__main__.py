@@ -14,6 +14,7 @@ MODULES = {
     "api": "pai_platform.api.server",
     "scheduler": "pai_platform.jobs.controller",
     "portal": "pai_platform.portal.server",
+    "dashboard": "pai_platform.dashboard.server",
     "end-to-end-test": "pai_platform.self_test",
     "reset-admin": "pai_platform.accounts.admin_reset",
 }

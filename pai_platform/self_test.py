@@ -7,18 +7,18 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import kubernetes
 from urllib3.exceptions import HTTPError
 
 from pai_client import Client, JobStatus, PaiError, Problem, UnavailableError
+from pai_platform.self_test_history import HISTORY_KEY, RESULT_CONFIG_MAP, Run, extend_history
 from pai_platform.settings import SELF_TEST_USER, Settings
 
 logger = logging.getLogger(__name__)
 
-RESULT_CONFIG_MAP = "end-to-end-test-result"
 JOB_SECONDS = 600
 SECONDS_AFTER_FAILURE = 300
 SECONDS_AFTER_OUTAGE = 10
@@ -30,8 +30,14 @@ _PROGRAM = "import hashlib, os; print('answer', hashlib.sha256(os.environb[b'NON
 @dataclass(frozen=True)
 class Result:
     ok: bool
-    text: str
+    detail: str
+    seconds: float
     seconds_to_next: float
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def text(self) -> str:
+        return f"{'Passed' if self.ok else 'Failed'} {self.at:%Y-%m-%d %H:%M} UTC: {self.detail}"
 
 
 def main(settings: Settings) -> None:
@@ -57,11 +63,10 @@ def run_once(settings: Settings, job_seconds: float = JOB_SECONDS) -> Result:
         pause = (
             SECONDS_AFTER_OUTAGE if isinstance(error, UnavailableError) else SECONDS_AFTER_FAILURE
         )
-        return Result(
-            False, f"Failed {_now()}: {' '.join(str(error).split())}", min(pause, interval)
-        )
-    text = f"Passed {_now()}: a job ran on {status.tasks[0].machine} in {seconds:.0f} s."
-    return Result(True, text + of_hdfs, interval)
+        cause = " ".join(str(error).split())
+        return Result(False, cause, time.monotonic() - started, min(pause, interval))
+    detail = f"a job ran on {status.tasks[0].machine} in {seconds:.0f} s."
+    return Result(True, detail + of_hdfs, seconds, interval)
 
 
 @contextmanager
@@ -134,13 +139,12 @@ def _check(status: JobStatus, output: str, nonce: str) -> None:
 
 def _publish(core: kubernetes.client.CoreV1Api, namespace: str, result: Result) -> bool:
     change = {"data": {"ok": str(result.ok).lower(), "result": result.text}}
+    run = Run(at=result.at, ok=result.ok, seconds=result.seconds, detail=result.detail)
     try:
+        stored = core.read_namespaced_config_map(RESULT_CONFIG_MAP, namespace, _request_timeout=30)
+        change["data"][HISTORY_KEY] = extend_history((stored.data or {}).get(HISTORY_KEY), run)
         core.patch_namespaced_config_map(RESULT_CONFIG_MAP, namespace, change, _request_timeout=30)
     except (kubernetes.client.ApiException, HTTPError) as error:
         logger.warning("The result cannot be stored: %s", " ".join(str(error).split())[:300])
         return False
     return True
-
-
-def _now() -> str:
-    return f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"

@@ -211,6 +211,30 @@ def status(folder: Path, as_json: bool) -> None:
         raise PaiError(*problems)
 
 
+@cluster.command()
+@options.config_path
+@click.option(
+    "--minutes",
+    # Kubernetes issues none that is shorter.
+    type=click.IntRange(10, 24 * 60),
+    default=60,
+    show_default=True,
+    help="How long it lasts.",
+)
+def token(folder: Path, minutes: int) -> None:
+    """Print a short-lived sign-in to the dashboard."""
+    from pai_management.services import open_cluster
+    from pai_management.services.addresses import dashboard_url
+    from pai_management.services.dashboard_token import issue_sign_in
+
+    config = options.open_configuration(folder)
+    with open_cluster(config) as opened:
+        sign_in = issue_sign_in(opened.api, minutes)
+    click.echo(sign_in.token)
+    until = f"{sign_in.ends_at:%Y-%m-%d %H:%M} UTC"
+    click.echo(f"\nPaste it at {dashboard_url(config)}. It lasts until {until}.", err=True)
+
+
 def _set_up_kubeconfig(config: Configuration) -> None:
     try:
         if not local_kubectl.remember_cluster(config):

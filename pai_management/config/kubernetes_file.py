@@ -31,7 +31,7 @@ _RETIRED = {
     " kubernetes.kube-scheduler-version kubernetes.kube-controller-manager-version": obsolete(
         "`kubernetes-version` chooses the version of every part."
     ),
-    "kubernetes.dashboard-version": obsolete("The portal replaces Kubernetes Dashboard."),
+    "kubernetes.dashboard-version": obsolete("The dashboard is the service `k8s-dashboard`."),
     "kubernetes.api-servers-port kubernetes.api-servers-http-schema": obsolete(
         "The API server answers with TLS on port 6443."
     ),

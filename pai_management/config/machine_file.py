@@ -59,7 +59,7 @@ _RETIRED = {
     "machine-sku.*.computing-device": unsupported("A device has a type, a model and a count."),
     _of_machines("etcdid"): obsolete("kubeadm names etcd's members."),
     _of_machines("zkid"): obsolete("Jobs run on Kubernetes, with no ZooKeeper."),
-    _of_machines("dashboard"): obsolete("The portal replaces Kubernetes Dashboard."),
+    _of_machines("dashboard"): obsolete("The dashboard runs on the platform's master."),
     _of_machines("docker-data"): obsolete("paictl has its own containerd, and no need of Docker."),
     _of_machines("secret-name ssh-secret-name"): obsolete("SSH keys never enter the cluster."),
     "default-machine-properties.no-drivers": obsolete("Set `drivers.install: false` instead."),

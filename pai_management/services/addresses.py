@@ -12,6 +12,14 @@ from pai_management.progress import Progress
 def portal_url(config: Configuration, *, through_gateway: bool = True) -> str:
     sections = config.services.sections
     port = sections["pylon"]["port"] if through_gateway else sections["webportal"]["server-port"]
+    return _url(config, port)
+
+
+def dashboard_url(config: Configuration) -> str:
+    return _url(config, config.services.platform["dashboard_port"])
+
+
+def _url(config: Configuration, port: object) -> str:
     address = config.platform_master.address
     if certificate := resolve_certificate(config, Progress()):
         host = _name_that_browsers_accept(certificate.certificate, address)

@@ -84,6 +84,11 @@ class Api:
         """Of an object with no namespace, whose other labels stay. None takes one away."""
         self._call("PATCH", self._path(kind, None, name), body={"metadata": {"labels": labels}})
 
+    def request_token(self, account: Manifest, audience: str, seconds: int) -> Manifest:
+        wanted = {"spec": {"audiences": [audience], "expirationSeconds": seconds}}
+        issued: Manifest = self._call("POST", f"{self._path_of(account)}/token", body=wanted)
+        return dict(issued["status"])
+
     def delete(self, seen: Manifest) -> None:
         """This very object, and never a newer one of the same name."""
         options = {

@@ -91,13 +91,13 @@ class KubernetesApi:
         try:
             with self._http.stream(method, url, params=query, json=body, headers=headers) as reply:
                 if reply.is_error:
-                    raise KubernetesError(_explanation(reply), reply.status_code)
+                    raise KubernetesError(explanation(reply), reply.status_code)
                 yield reply
         except httpx.HTTPError as error:
             raise KubernetesError(f"Kubernetes does not answer: {error}") from None
 
 
-def _explanation(response: httpx.Response) -> str:
+def explanation(response: httpx.Response) -> str:
     try:
         return str(json.loads(response.read())["message"])[:2000]
     except (ValueError, KeyError, TypeError):

@@ -12,6 +12,7 @@ WITHOUT_DATABASE = {
     "cluster-configuration",
     "drivers",
     "job-firewall",
+    "k8s-dashboard",
     "pylon",
     "registry",
     "storage",
@@ -97,6 +98,7 @@ def test_a_stop_spares_what_a_skipped_service_needs():
         "end-to-end-test",
         "pylon",
         "job-firewall",
+        "k8s-dashboard",
         "registry",
         "storage",
     }
