@@ -77,7 +77,7 @@ def keep_rules(
         if not (here and pods.is_listed and engines.is_listed):
             continue
         members, guarded = pods.views(), engines.views()
-        rules = boot_rules = guard.render_guard(guarded, machines, pod_range, admitted)
+        rules = boot_rules = guard.render_guard(guarded, machines, pod_range, admitted, members)
         if isolates:
             ports = read_bridge_ports(CNI_RECORDS)
             rules += render_rules(here, pod_range, machines, members, ports)

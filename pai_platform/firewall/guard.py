@@ -4,12 +4,20 @@ paictl gives each guarded pod a volume: a file in `PERMITS`, without which kubel
 it. The agent makes that file once the pod's ports are closed, so they are never open meanwhile.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from pathlib import Path
 
-from pai_platform.firewall.members import Machine, Manifest, Ports, declared_ports
+from pai_platform.firewall.members import (
+    SPARK_LABEL,
+    SPARK_WORKERS,
+    Machine,
+    Manifest,
+    Pod,
+    Ports,
+    declared_ports,
+)
 
 GUARDED = "pai/guarded"
 PERMIT_VOLUME = "pai-guard"
@@ -25,6 +33,10 @@ table inet paictl_guard {{
         ct direction reply accept
         {rules}
     }}
+    chain output {{
+        type filter hook output priority filter;
+        {fence}
+    }}
 }}
 """
 
@@ -34,6 +46,7 @@ class Guarded:
     ports: frozenset[Ports]
     permit: str | None
     """None if a port is misspelt, since the pod would then listen on an open one."""
+    spark_master_group: int | None = None
 
 
 def read_guarded(pod: Manifest) -> Guarded | None:
@@ -43,7 +56,10 @@ def read_guarded(pod: Manifest) -> Guarded | None:
         return None
     ports = declared_ports(pod["metadata"], GUARDED)
     words = set(pod["metadata"].get("annotations", {}).get(GUARDED, "").replace(",", " ").split())
-    return Guarded(ports, Path(permit["path"]).name if len(ports) == len(words) else None)
+    name = Path(permit["path"]).name if len(ports) == len(words) else None
+    if pod["metadata"].get("labels", {}).get(SPARK_LABEL) == "master":
+        return Guarded(ports, name, pod["spec"].get("securityContext", {}).get("runAsGroup"))
+    return Guarded(ports, name)
 
 
 def render_guard(
@@ -51,6 +67,7 @@ def render_guard(
     machines: Collection[Machine],
     pod_range: IPv4Network,
     admitted: Collection[IPv4Network],
+    members: Collection[Pod],
 ) -> str:
     if not pods:
         return REMOVAL
@@ -62,7 +79,25 @@ def render_guard(
         *(f"ip saddr {network} accept" for network in admitted),
         *(f"{ports} reject" for ports in sorted({ports for pod in pods for ports in pod.ports})),
     ]
-    return REMOVAL + _TABLE.format(rules="\n        ".join(rules))
+    fence = [rule for pod in pods for rule in _fence(pod, pod_range, members)]
+    return REMOVAL + _TABLE.format(rules="\n        ".join(rules), fence="\n        ".join(fence))
+
+
+def _fence(pod: Guarded, pod_range: IPv4Network, members: Collection[Pod]) -> Iterator[str]:
+    """Spark's master fetches any address that a driver names as its page, and shows it to users.
+
+    It does so from the master machine, which everything trusts. So it may call only Spark.
+    """
+    if pod.spark_master_group is None:
+        return
+    # Only TCP, since the tunnel's own packets count as those of the socket that they carry.
+    calls = f"meta skgid {pod.spark_master_group} meta l4proto tcp ct direction original"
+    of_spark = (each for each in members if each.is_spark_driver or each.attempt == SPARK_WORKERS)
+    if addresses := sorted({str(each.address) for each in of_spark if not each.on_host_network}):
+        yield f"{calls} ip daddr {{ {', '.join(addresses)} }} accept"
+    for ports in sorted(pod.ports):  # Drivers in dev-boxes listen on these.
+        yield f"{calls} ip daddr != {pod_range} {ports} accept"
+    yield f"{calls} reject with tcp reset"
 
 
 def withdraw_permits(kept: Collection[Guarded] = ()) -> None:

@@ -1,5 +1,6 @@
 """The guard of Hadoop's ports: its rules in the real kernel, and what keeps a pod waiting."""
 
+from dataclasses import replace
 from ipaddress import IPv4Network
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from pai_management.services.dev_boxes import dev_boxes
 from pai_management.services.diagnosis import PATIENCE_SECONDS, event_fault
 from pai_management.services.manifests import pod_template
 from pai_platform.firewall import guard, kernel
-from pai_platform.firewall.members import Pod, Ports, Role
+from pai_platform.firewall.members import SPARK_WORKERS, Pod, Ports, Role
 from tests.firewall.networks import OUTSIDE, POD_RANGE, Network
 from tests.support.services import add_service, make_configuration, rendered
 
@@ -50,10 +51,11 @@ def at(tmp_path_factory):
         opened = frozenset({Ports("tcp", HDFS, HDFS)})
         network.pods["hdfs"] = Pod("hdfs", "master", address, Role.SERVICE, "", True, opened)
 
-        def admit(*ranges):
+        def admit(*ranges, pods=guarded):
             machines, admitted = network.machines.values(), list(map(IPv4Network, ranges))
             network.load()
-            master.sh("nft -f -", guard.render_guard(guarded, machines, POD_RANGE, admitted))
+            rules = guard.render_guard(pods, machines, POD_RANGE, admitted, network.pods.values())
+            master.sh("nft -f -", rules)
 
         yield SimpleNamespace(
             admit=admit,
@@ -61,6 +63,8 @@ def at(tmp_path_factory):
             outside=network.outside,
             task=network.add_pod("left", Role.TASK, attempt="a"),
             task_on_master=network.add_pod("master", Role.TASK, attempt="b"),
+            driver=network.add_pod("left", Role.TASK, attempt="c", is_spark_driver=True),
+            spark_worker=network.add_pod("right", Role.TASK, attempt=SPARK_WORKERS),
             service=network.add_pod("master", Role.SERVICE),
             **network.hosts,
         )
@@ -94,6 +98,28 @@ def test_jobs_reach_only_what_is_opened_to_them(at):
         assert not task.ask("connect", at.address, YARN, 0.3)
     assert at.task.ask("connect", SECOND_ADDRESS, OTHER, 30)
     assert at.task.ask("is_refused", SECOND_ADDRESS, YARN)
+
+
+def test_spark_s_master_can_be_sent_to_nothing_but_spark(at, tmp_path):
+    [deployment] = (
+        m for m in rendered(make_configuration(tmp_path), "spark") if "pai/guarded" in str(m)
+    )
+    spark = guard.read_guarded(pod_template(deployment))
+    assert spark.spark_master_group
+    for place in (at.driver, at.spark_worker, at.task, at.service, at.outside):
+        for port in (OTHER, 7100):
+            place.ask("listen", port)
+    allowed = [(at.driver.address, OTHER), (at.spark_worker.address, OTHER), (OUTSIDE, 7100)]
+    others = [at.task.address, at.service.address, at.address, OUTSIDE, "127.0.0.1", "::1"]
+    forbidden = [(at.task.address, 7100), *((address, OTHER) for address in others)]
+
+    at.admit(pods=[spark])
+    assert all(at.master.ask("connect", *way, 30) for way in allowed + forbidden)
+    # The test's user namespace has no other group than 0.
+    at.admit(pods=[replace(spark, spark_master_group=0)])
+    assert all(at.master.ask("connect", *way, 30) for way in allowed)
+    assert all(at.master.ask("is_refused", *way) for way in forbidden)
+    assert at.left.ask("connect", at.address, OTHER, 30)
 
 
 def test_a_pod_needs_the_file_that_the_agent_makes_for_its_very_ports(tmp_path, monkeypatch):

@@ -29,6 +29,11 @@ def declared(config):
 
 def test_only_the_public_ports_and_the_admin_s_are_open_to_jobs(tmp_path):
     public = {"rest-server": "9186", "webportal": "9286", "pylon": "80"}
+    public |= {
+        "hadoop-name-node": "9000, 9870, 50070",
+        "hadoop-data-node-small": "9864, 9866, 9867",
+        "spark-master": "7077, 7100-7139",
+    }
     assert declared(make_configuration(tmp_path)) == public
     config = make_configuration(tmp_path, {"job-firewall": {"open-ports": [3128, 22]}})
     assert declared(config) == public | {"job-firewall": "3128 22"}
