@@ -12,6 +12,8 @@ from pai_formats.images import REGISTRY
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle import obtain_bundle
 from pai_management.bundle.hadoop import HADOOP_HOME
+from pai_management.config import Configuration
+from pai_management.config.hadoop_keys import NAME_NODE_PORT
 from pai_management.images.building import Cookbook
 from pai_management.images.conda import PREFIX
 from pai_management.progress import Progress
@@ -30,8 +32,7 @@ class Programs:
 class Engine:
     name: str
     commands: tuple[str, ...]
-    port: int
-    """On the master."""
+    port_on_master: Callable[[Configuration], int]
     settings_variable: str
     read_settings: Callable[[Api], Mapping[str, str]]
     """The cluster's files for clients, by name. It has none while the engine is not started."""
@@ -85,7 +86,7 @@ ENGINES = (
     Engine(
         name="hadoop",
         commands=("hadoop", "hdfs", "mapred", "yarn"),
-        port=9000,
+        port_on_master=lambda _: NAME_NODE_PORT,
         settings_variable="HADOOP_CONF_DIR",
         read_settings=_hadoop_settings,
         obtain_programs=_hadoop_programs,
@@ -93,7 +94,7 @@ ENGINES = (
     Engine(
         name="spark",
         commands=("spark-submit", "pyspark"),
-        port=7077,
+        port_on_master=lambda config: int(str(config.services.sections["spark"]["port"])),
         settings_variable="SPARK_CONF_DIR",
         read_settings=_spark_settings,
         obtain_programs=_spark_programs,

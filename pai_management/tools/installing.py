@@ -84,14 +84,14 @@ def _launcher(command: str, programs: Programs, settings: Mapping[str, str]) -> 
 
 
 def _out_of_reach(engine: Engine, config: Configuration) -> Problem | None:
-    master = config.platform_master
+    master, port = config.platform_master, engine.port_on_master(config)
     if master.login.jump:  # The master's address may be somebody else's on this side.
         cause = f"{engine.name.capitalize()}'s commands cannot go through a jump host."
         return Problem(cause, "Use them on a computer that reaches the machines directly.")
     try:
-        socket.create_connection((master.address, engine.port), timeout=5).close()
+        socket.create_connection((master.address, port), timeout=5).close()
     except OSError as error:
-        cause = f"{engine.name.capitalize()} does not answer this computer on port {engine.port}."
+        cause = f"{engine.name.capitalize()} does not answer this computer on port {port}."
         fix = f"Have the firewall admit it: paictl service start -p {config.folder}"
         return Problem(cause, fix, master.hostname, str(error))
     return None

@@ -9,6 +9,7 @@ from pai_management.services import load_catalog
 from pai_management.services.catalog import BUILT_IN
 from pai_management.services.diagnosis import event_fault
 from pai_management.services.manifests import pod_template
+from pai_management.tools.engines import ENGINES
 from tests.support.services import make_configuration, rendered, secret_files
 
 
@@ -54,6 +55,12 @@ def test_the_secret_is_required_and_lies_in_secrets_only(tmp_path):
     secret = daemons["spark.authenticate.secret"]
     assert secret == drivers["spark.authenticate.secret"]
     assert secret not in json.dumps([m for m in manifests if m["kind"] != "Secret"])
+
+
+def test_the_dev_box_s_tools_look_for_spark_at_its_configured_port(tmp_path):
+    config = make_configuration(tmp_path, {"spark": {"port": 7177}})
+    ports = {engine.name: engine.port_on_master(config) for engine in ENGINES}
+    assert ports == {"hadoop": 9000, "spark": 7177}
 
 
 def test_spark_starts_only_when_named():
