@@ -24,7 +24,7 @@ from pai_platform.experiments.reports import (
     mark_listening,
     report_invalid_hyperparameters,
     report_progress,
-    report_validation,
+    report_validations,
     trial_of_job,
 )
 from pai_platform.experiments.rows import lock_experiment_of, read_experiment
@@ -66,7 +66,7 @@ __all__ = [
     "read_experiment",
     "report_invalid_hyperparameters",
     "report_progress",
-    "report_validation",
+    "report_validations",
     "trial_of_job",
     "trial_summary",
 ]

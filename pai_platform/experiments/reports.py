@@ -1,7 +1,7 @@
 """What a running trial learns of itself, and how its results reach the searcher."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -58,13 +58,18 @@ def trial_of_job(session: Session, username: str, job_name: str) -> Trial | None
     return Trial(*facts, stop, spec)
 
 
-def report_validation(
-    session: Session, trial_id: int, step: int, metrics: Mapping[str, float]
+def report_validations(
+    session: Session, trial_id: int, validations: Iterable[tuple[int, Mapping[str, float]]]
 ) -> bool:
-    """Whether the trial is to stop. A repeated report counts at no rung again."""
+    """Takes steps with their metrics, in order. Returns whether the trial is to stop.
+
+    A repeated report counts at no rung again.
+    """
     row, trial = lock_experiment_of(session, trial_id)
     if not trial.ended_at and trial.stop != TrialState.INVALID:
-        _take_in(session, read_experiment(row), trial, step, metrics)
+        experiment = read_experiment(row)
+        for step, metrics in validations:
+            _take_in(session, experiment, trial, step, metrics)
     return bool(trial.stop or trial.ended_at)
 
 

@@ -32,9 +32,8 @@ _UPSERT = text("""
 
 def show_to_searcher(session: Session, trial_id: int, reports: Iterable[Report]) -> None:
     """This takes the experiment's lock, and so comes before the record's."""
-    for group, step, values in reports:
-        if group == VALIDATION:
-            experiments.report_validation(session, trial_id, step, values)
+    if validations := [(step, values) for group, step, values in reports if group == VALIDATION]:
+        experiments.report_validations(session, trial_id, validations)
 
 
 def store_reports(session: Session, trial_id: int, reports: Iterable[Report]) -> str:

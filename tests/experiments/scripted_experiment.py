@@ -78,7 +78,7 @@ class ScriptedTrial:
 
     def reports(self, step, **metrics):
         """Whether it is to stop."""
-        return self.calls(experiments.report_validation, step, metrics)
+        return self.calls(experiments.report_validations, [(step, metrics)])
 
     def exits(self, code=0):
         self.job.exits(code)

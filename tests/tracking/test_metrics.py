@@ -4,8 +4,9 @@ import json
 import math
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import event, select
 
+from pai_formats.metrics import Report
 from pai_platform.api.routes import results
 from pai_platform.jobs import Outcome
 from pai_platform.store.experiment_tables import TrialRow
@@ -55,6 +56,16 @@ def test_a_result_counts_once_although_it_is_repeated_and_trained_again(create, 
     [series] = client.results.metrics(first.id)
     assert (series.total, series.values) == (1, [0.9])
     assert second.validate(2, 0.5) == "finished"
+
+
+def test_a_full_batch_of_validations_takes_few_statements(create, api):
+    trial, statements = create({**HALVING, "max_time": 4000}).trials[0], []
+    reports = [Report("validation", step, {"loss": 1 / step}) for step in range(1, 5001)]
+    with api.database.transaction() as session:
+        event.listen(session.connection(), "before_cursor_execute", lambda *_: statements.append(1))
+        points.show_to_searcher(session, trial.id, reports)
+    assert 0 < len(statements) < 20
+    assert (trial.summary.reason, trial.summary.step) == ("It reached the top rung.", 5000)
 
 
 def test_a_batch_with_one_fault_changes_nothing(trial, client):
