@@ -45,4 +45,13 @@ def shell_word(value: str) -> str:
 def _link(path: str, mount: str) -> str:
     """Like a mount, it hides what the code has there."""
     link, parent = shlex.quote(f"./{path}"), shlex.quote(f"./{PurePosixPath(path).parent}")
-    return f"mkdir -p {parent} && rm -rf {link} && ln -s {mount} {link} || exit 125"
+    # A link of the code may lead to the user's home, where `rm` would erase real files.
+    guards = (_refusal_if_link(str(above), path) for above in PurePosixPath(path).parents[:-1])
+    linking = f"mkdir -p {parent} && rm -rf {link} && ln -s {mount} {link} || exit 125"
+    return "\n".join([*guards, linking])
+
+
+def _refusal_if_link(above: str, path: str) -> str:
+    message = f"Nothing can be mounted at {path}: {above} is a link. Change the `container_path`."
+    link, words = shlex.quote(f"./{above}"), shlex.quote(message)
+    return f"if [ -L {link} ]; then echo {words} >&2; exit 125; fi"

@@ -25,6 +25,18 @@ def test_variables_and_the_hook_come_before_the_command(shell, tmp_path):
     assert ran.stdout == "a b/a b $UNSET ${UNSET} $(id) `id`|a b!|/own:/sdk|/pai/mounts/0\n"
 
 
+@pytest.mark.parametrize("shell", SHELLS)
+def test_a_mount_erases_nothing_behind_a_link_of_the_code(shell, tmp_path):
+    (tmp_path / "home/sets/cats").mkdir(parents=True)
+    (tmp_path / "home/sets/cats/one.png").touch()
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/data").symlink_to(tmp_path / "home")
+    script = trial_script("true", [], {"data/sets/cats": "/pai/mounts/0"})
+    ran = run(script, tmp_path / "code", shell)
+    assert (tmp_path / "home/sets/cats/one.png").exists()
+    assert (ran.returncode, "data is a link" in ran.stderr) == (125, True)
+
+
 def test_a_failing_hook_fails_the_trial(tmp_path):
     (tmp_path / "startup-hook.sh").write_text("(exit 3)\ntrue\n")
     ran = run(trial_script("echo trained", [], {}), tmp_path)
