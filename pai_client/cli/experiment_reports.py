@@ -61,7 +61,7 @@ def print_description(experiment: ExperimentStatus, trials: Sequence[TrialStatus
     shown = varying[:_MOST_HYPERPARAMETERS]
     click.echo()
     print_table(
-        ["TRIAL", "STATE", "BEST", "STEP", *shown, "RESTARTS", "NOTE"],
+        ["TRIAL", "STATE", "BEST", "STEP", *map(_printable, shown), "RESTARTS", "NOTE"],
         (
             (
                 *(trial.id, trial.state, _cell(trial.best_value), _cell(trial.step)),
@@ -104,8 +104,13 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.5g}"
     if isinstance(value, bool | list):
-        return json.dumps(value, ensure_ascii=False)[:40]
-    return "" if value is None else " ".join(str(value).split())[:40]
+        value = json.dumps(value, ensure_ascii=False)
+    return "" if value is None else _printable(str(value))[:40]
+
+
+def _printable(text: str) -> str:
+    """An admin's terminal must not obey what another user has written."""
+    return "".join(c if c.isprintable() else "?" for c in " ".join(text.split()))
 
 
 def _jsonable(value: object) -> object:

@@ -22,7 +22,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))
     # A pipe has no width to fold to, and its reader wants one line per row.
-    console = stdout if stdout.is_terminal else Console(width=10_000)
+    console = stdout if stdout.is_terminal else Console(width=10_000, markup=False, emoji=False)
     with console.capture() as capture:
         console.print(table)
     for line in capture.get().splitlines():

@@ -98,6 +98,18 @@ def test_results_come_best_first_and_nan_survives_json(api, logged_in, client, p
     assert not [f for f in api.settings.artifact_folder.glob("checkpoints/**/*") if f.is_file()]
 
 
+def test_hyperparameters_are_shown_as_text(api, logged_in):
+    axis = {"type": "categorical", "vals": ["\x1b[2J", "[bold]b"]}
+    grid = {"name": "grid", "metric": "loss"}
+    StoredExperiment(api, USER, grid, hyperparameters={"[/w]\x1b": axis})
+    *_, headings, first, second = logged_in("experiment", "describe", 1).out.splitlines()
+    assert (headings.split()[4], first.split()[2], second.split()[2]) == (
+        "[/w]?",
+        "?[2J",
+        "[bold]b",
+    )
+
+
 def test_trials_are_paged_and_filtered(api):
     search = StoredExperiment(api, USER, {"name": "random", "max_trials": 3, "metric": "loss"})
     search.trials[0].job.end()
