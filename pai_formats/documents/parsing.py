@@ -26,16 +26,18 @@ def read_yaml(path: Path, max_bytes: int = MAX_BYTES) -> Document:
     return parse_yaml(read_text(path, max_bytes), str(path))
 
 
-def parse_yaml(text: str, source: str) -> Document:
+def parse_yaml(text: str, source: str, resolve: scalars.Resolver = scalars.resolve) -> Document:
     """The text's one document. An empty text gives None as its data."""
-    documents = parse_yaml_stream(text, source)
+    documents = parse_yaml_stream(text, source, resolve)
     if len(documents) > 1:
         cause = "A second YAML document starts here, and only one is expected."
         raise PaiError(Problem(cause, "Remove the `---` above it.", documents[1].where()))
     return documents[0] if documents else Document(None, source)
 
 
-def parse_yaml_stream(text: str, source: str) -> list[Document]:
+def parse_yaml_stream(
+    text: str, source: str, resolve: scalars.Resolver = scalars.resolve
+) -> list[Document]:
     """Each document between `---` lines that is not empty."""
     if len(text) > MAX_BYTES:
         raise too_large(source, MAX_BYTES)
@@ -44,7 +46,7 @@ def parse_yaml_stream(text: str, source: str) -> list[Document]:
         line = text.count("\n", 0, unprintable.start()) + 1
         fix = "Remove it, and check that this is a text file."
         raise PaiError(Problem("This line has a control character.", fix, f"{source}:{line}"))
-    reader = _Reader(yaml.parse(text, _PARSER), source)
+    reader = _Reader(yaml.parse(text, _PARSER), source, resolve)
     try:
         roots = list(reader.roots())
     except yaml.MarkedYAMLError as error:
@@ -65,10 +67,13 @@ class _Anchor:
 
 
 class _Reader:
-    def __init__(self, events: Iterator[yaml.Event], source: str) -> None:
+    def __init__(
+        self, events: Iterator[yaml.Event], source: str, resolve: scalars.Resolver
+    ) -> None:
         self.problems: list[Problem] = []
         self._events = events
         self._source = source
+        self._resolve = resolve
         self._anchors: dict[str, _Anchor] = {}
         self._values = 0
         self._characters = 0
@@ -109,7 +114,7 @@ class _Reader:
             self._add(syntax_errors.curly_quotes(f"{self._source}:{line}"))
         elif text.startswith(("\u00a0", "-\u00a0")):
             self._add(syntax_errors.no_break_space(f"{self._source}:{line}"))
-        return Node(line, scalars.resolve(text), text)
+        return Node(line, self._resolve(text), text)
 
     def _mapping(self, depth: int) -> dict[str, Node]:
         own: dict[str, Node] = {}

@@ -10,9 +10,10 @@ from pai_formats.jobs.rewriting import to_yaml
 
 _SECRET_NAME = re.compile(
     r"(?:^|[^a-z])(?:pass|pwd|pat|auth|authorization|connection_string)(?:$|[^a-z])"
-    r"|passw|passphrase|secret|credential|token(?:$|[^a-z])|key$",
+    r"|passw|passphrase|secret|credential|token(?:$|[^a-z])|key(?:_id|_?[0-9]+)?$",
     re.IGNORECASE,
 )
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ADDRESS_WITH_LOGIN = re.compile(r"://[^/@\s]{1,1000}@")
 _SHOWN_WITH_EVERY_TRIAL = ("hyperparameters", "searcher", "entrypoint")
 
@@ -66,5 +67,5 @@ def _is_secret(names: KeyPath, value: object) -> bool:
     if value in (None, "") or isinstance(value, bool):
         return False
     return bool(_ADDRESS_WITH_LOGIN.search(str(value))) or any(
-        _SECRET_NAME.search(str(name)[-200:]) for name in names
+        _SECRET_NAME.search(_BETWEEN_WORDS.sub("_", str(name)[-200:])) for name in names
     )

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 
 from pai_formats.documents import parse_yaml, validate
+from pai_formats.documents.scalars import resolve_grouped
 from pai_formats.documents.text import tidy
 from pai_formats.experiments import environment, schema
 from pai_formats.experiments.entrypoints import command_of
@@ -16,6 +17,7 @@ from pai_formats.experiments.unsupported import warn_of_unsupported_keys
 from pai_formats.jobs import JobSecrets
 from pai_formats.jobs.findings import Findings
 from pai_formats.jobs.json_text import looks_like_json
+from pai_formats.jobs.model import SECRET_MARK
 from pai_formats.jobs.parsing import read_mapping, walk
 from pai_formats.jobs.rewriting import to_yaml, with_value
 from pai_formats.problems import PaiError, Problem
@@ -29,7 +31,7 @@ _KIND = "an experiment file"
 def parse_experiment(text: str, source: str) -> ParsedExperiment:
     """Raises `PaiError` with each fault at its line of `source`."""
     text = tidy(text)
-    document = read_mapping(text, source, _KIND)
+    document = read_mapping(text, source, _KIND, resolve_grouped)
     findings, vault = Findings(document), Vault()
     if "taskRoles" in document.data:
         findings.refuse([], "This is a job file.", "Submit it with `pai job submit`.")
@@ -79,14 +81,14 @@ def parse_experiment(text: str, source: str) -> ParsedExperiment:
 
 def amend_experiment(text: str, source: str, settings: Iterable[str]) -> str:
     """The file as YAML, changed by settings like `resources.slots_per_trial=2`."""
-    root = read_mapping(tidy(text), source, _KIND).root
+    root = read_mapping(tidy(text), source, _KIND, resolve_grouped).root
     for setting in settings:
         key, has_value, value = setting.partition("=")
         path = key.strip().split(".")
         if not (has_value and all(path)) or len(path) > 20:
             fix = "Write it like `--config resources.slots_per_trial=2`."
             raise PaiError(Problem("A setting is not of the form KEY=VALUE.", fix))
-        root = with_value(root, path, parse_yaml(value, f"--config {key}").root)
+        root = with_value(root, path, parse_yaml(value, f"--config {key}", resolve_grouped).root)
     return to_yaml(root)
 
 
@@ -98,6 +100,12 @@ def _check_what_trials_are_handed(findings: Findings) -> None:
                 cause = "This number is not finite, and trials are handed their values as JSON."
                 findings.refuse(path, cause, "Write a large number, or 'inf' in quotes.")
     keys = ("hyperparameters", "data", "entrypoint", "environment")
+    for key in keys:
+        for path, node in walk(document.at(key).root, (key,)):
+            # Each would be filled in, so a small file could make a huge one.
+            if SECRET_MARK.search(f"{path[-1]} {node.text}"):
+                cause = "`<% $secrets.NAME %>` is for job files. An experiment has no `secrets`."
+                findings.refuse(path, cause, "Set a variable, whose value is hidden if secret.")
     sizes = {key: len(json.dumps(document.data.get(key))) for key in keys}
     if sum(sizes.values()) > MAX_HANDED_BYTES:
         largest = max(keys, key=sizes.__getitem__)

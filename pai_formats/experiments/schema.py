@@ -18,13 +18,16 @@ from pai_formats.jobs.fields import (
     matching,
     not_boolean,
 )
+from pai_formats.metrics import MAX_NAME_LENGTH
 
 MAX_RUNGS = 32
 
 Count = Annotated[Whole, Field(ge=0)]
 Length = Annotated[int, Field(ge=1, lt=2**53), BeforeValidator(not_boolean)]
 Rungs = Annotated[Whole, Field(ge=1, le=MAX_RUNGS)]
-MetricName = Annotated[Text, matching(r"[^\x00-\x1f]+", "Give a metric's name, on one line.")]
+MetricName = Annotated[
+    Text, matching(r"[^\x00-\x1f]+", "Give a metric's name, on one line.", MAX_NAME_LENGTH)
+]
 Variables = Annotated[list[Text], Field(max_length=1000)]
 MountPath = Annotated[Text, matching(r"[^\x00-\x1f:]+", "Give a path without `:`.", longest=1000)]
 

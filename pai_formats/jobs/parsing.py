@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pai_formats.documents import Document, KeyPath, parse_yaml
+from pai_formats.documents import Document, KeyPath, parse_yaml, scalars
 from pai_formats.documents.document import Node
 from pai_formats.documents.text import tidy, too_large
 from pai_formats.jobs.findings import Findings
@@ -43,7 +43,9 @@ def amend_job(text: str, source: str, name: str | None, code_sha256: str | None)
     return to_yaml(root)
 
 
-def read_mapping(text: str, source: str, kind: str = "a job file") -> Document:
+def read_mapping(
+    text: str, source: str, kind: str = "a job file", resolve: scalars.Resolver = scalars.resolve
+) -> Document:
     """YAML or JSON with keys at its top, within the limits, and with nothing unstorable."""
     if len(text) > MAX_FILE_BYTES or len(text.encode(errors="replace")) > MAX_FILE_BYTES:
         raise too_large(source, MAX_FILE_BYTES)
@@ -53,7 +55,7 @@ def read_mapping(text: str, source: str, kind: str = "a job file") -> Document:
         raise PaiError(
             Problem("This line has a NUL or a broken character.", fix, f"{source}:{line}")
         )
-    document = _parse(text, source)
+    document = _parse(text, source, resolve)
     if not isinstance(document.data, dict) or not document.data:
         cause = f"This is not {kind}: it has no keys." if document.data else "The file is empty."
         raise PaiError(Problem(cause, "Start from an example in the manual.", source))
@@ -61,12 +63,10 @@ def read_mapping(text: str, source: str, kind: str = "a job file") -> Document:
     return document
 
 
-def _parse(text: str, source: str) -> Document:
-    if not looks_like_json(text):
-        return parse_yaml(text, source)
+def _parse(text: str, source: str, resolve: scalars.Resolver) -> Document:
     # In YAML's own braces, keys need no quotes.
-    if re.match(r"\s*\{\s*\w", text):
-        return parse_yaml(text, source)
+    if not looks_like_json(text) or re.match(r"\s*\{\s*\w", text):
+        return parse_yaml(text, source, resolve)
     return parse_json(text, source)
 
 

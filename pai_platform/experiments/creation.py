@@ -14,7 +14,6 @@ from pai_platform.experiments.states import ExperimentState
 from pai_platform.experiments.trial_jobs import JobMaker
 from pai_platform.experiments.warm_start import source_checkpoint
 from pai_platform.jobs.submission import require_code
-from pai_platform.jobs.trial_kit import require_room
 from pai_platform.settings import Settings
 from pai_platform.store import Database, utc_now
 from pai_platform.store.artifacts import ArtifactStore
@@ -34,8 +33,6 @@ def check_experiment(
     """Raises what `create_experiment` would. Returns the pool that its trials would run in."""
     if parsed.obstacles:
         raise _refusal(parsed.obstacles)
-    values = parsed.experiment.model_dump(include={"hyperparameters", "data"})
-    require_room(values, parsed.secrets.values)
     with database.transaction() as session:
         source_checkpoint(session, parsed.experiment.searcher, user.name)
     return str(JobMaker.checked(database, settings, user, parsed.experiment).template.pool)

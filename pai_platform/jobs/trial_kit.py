@@ -13,23 +13,9 @@ import pai_formats
 from pai_client.tracking.ranks import PORT_LABEL
 from pai_formats.jobs import Job, JobSecrets
 from pai_formats.jobs.model import Port
-from pai_formats.sizes import readable
-from pai_platform.errors import PayloadTooLargeError
 from pai_platform.settings import Settings
 
-MAX_DESCRIPTION_BYTES = 2**19
-"""The whole kit travels in a Secret, which holds 1 MiB."""
-
 _DESCRIPTION, _SDK, _CERTIFICATE = "trial.json", "pai_client.zip", "master.pem"
-
-
-def require_room(*contents: object) -> None:
-    """Takes all that the descriptions of an experiment's trials will be drawn from."""
-    if len(json.dumps(contents)) > MAX_DESCRIPTION_BYTES:
-        raise PayloadTooLargeError(
-            f"`hyperparameters` and `data` are larger than {readable(MAX_DESCRIPTION_BYTES)}. "
-            "Put the large values in a file beside the code."
-        )
 
 
 def equip(job: Job, description: Mapping[str, object]) -> Job:

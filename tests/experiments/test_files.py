@@ -45,6 +45,15 @@ def test_exponents_are_numbers_and_groups_nest(samples):
     }
 
 
+def test_grouped_digits_are_a_number_unless_quoted():
+    text = file_text(name=None).replace("name: null", "name: 2024_01")
+    text += "hyperparameters: {steps: 10_000, scale: -1_000.5, run: '2024_01', tag: 1_a}"
+    for form in (text, amend_experiment(text, "file", ["hyperparameters.steps=10_000"])):
+        read = parse_experiment(form, "file").experiment
+        assert [leaf.val for leaf in read.hyperparameters] == [10_000, -1000.5, "2024_01", "1_a"]
+        assert read.name == "2024_01"
+
+
 def test_both_generations_give_the_same_search():
     old = {**ASHA, "max_time": None, "time_metric": None, "max_length": {"batches": 4}}
     assert parsed(old).experiment == parsed(ASHA).experiment
@@ -92,6 +101,9 @@ GRID = {"name": "grid"}
         ({"bind_mounts": [{"host_path": "/d", "container_path": "./"}]}, "not inside"),
         ({"bind_mounts": [{"host_path": "/d", "container_path": "//pai/x"}]}, "/pai is in use"),
         ({"data": {"table": "x" * 200_001}}, "With `data`, each trial would be handed over"),
+        ({"data": {"key": "k", "copies": "<% $secrets.data.0 %>"}}, "is for job files"),
+        ({"hyperparameters": {"<% $secrets.data.0 %>": 1}}, "is for job files"),
+        ({"searcher": {"metric": "m" * 201}}, "Use at most 200"),
         ({"taskRoles": {}}, "pai job submit"),
     ],
 )
@@ -194,12 +206,16 @@ def test_older_and_other_spellings():
 
 def test_secrets_are_hidden_and_nothing_else_is():
     text = file_text(
-        data={"secrets": {"db": "s3cret"}, "url": "s3://u:s3cret@h/x", "tokenizer": "gpt2"},
+        data={"secrets": {"db": "s3cret"}, "url": "s3://u:s3cret@h/x", "tokenizer": "gpt2"}
+        | {"dbPass": "s3cret", "hfTokenValue": "s3cret"},
         checkpoint_storage={"type": "s3", "access_key": "s3cret", "secret_key": "s3cret"},
         environment={
             "image": "r.example.org/a",
             "registry_auth": {"username": "u", "password": "s3cret"},
-            "environment_variables": ["HF_TOKEN=s3cret", "TOKENIZERS_PARALLELISM=true"],
+            "environment_variables": [
+                *("HF_TOKEN=s3cret", "TOKENIZERS_PARALLELISM=true"),
+                *("AWS_ACCESS_KEY_ID=s3cret", "API_KEY_2=s3cret"),
+            ],
             "pod_spec": {"env": [{"name": "X", "value": "s3cret"}]},
         },
     )
