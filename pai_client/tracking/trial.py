@@ -55,6 +55,8 @@ class Trial:
         # Only the platform's own requests tell it that a clean exit is not the end of training.
         if kind is None and self.stop_reason == "terminated":
             raise SystemExit(128 + signal.SIGTERM)
+        if kind is None and self.stop_reason == "replaced":
+            raise SystemExit("pai: The server takes nothing more from this attempt.")
 
     def report_training(self, step: int, metrics: Mapping[str, SupportsFloat]) -> None:
         self.report(TRAINING, step, metrics)

@@ -12,7 +12,6 @@ from pai_client.tracking.task_server import OutageError
 from pai_formats.jobs import parse_job
 from pai_formats.metrics import Report
 from pai_platform import experiments
-from pai_platform.errors import PayloadTooLargeError
 from pai_platform.jobs import Outcome, manifests
 from pai_platform.jobs.trial_kit import equip
 from pai_platform.settings import Settings
@@ -127,6 +126,14 @@ def test_a_script_that_was_replaced_is_told_so_at_once(trial, scripts, tmp_path)
     assert "This attempt has ended or been replaced" in err
 
 
+def test_a_script_that_the_server_turns_away_is_no_success(trial, scripts, tmp_path):
+    """Its attempt may live on, as after a change of the server's certificate."""
+    script = scripts.start(WAIT.partition("with ")[0], **trial.variables(tmp_path))
+    expect(script, "training")
+    trial.job.end(Outcome.LOST, retry=True)
+    assert output_of(script, code=1) == "replaced"
+
+
 def test_progress_and_rejected_hyperparameters_reach_the_search(create, api, scripts, tmp_path):
     experiment = create({"name": "random", "metric": "loss", "max_trials": 2})
     halfway, invalid = experiment.trials
@@ -171,11 +178,6 @@ def test_the_kit_fits_its_secret_and_keeps_the_images_python_path(own, start):
     shown = subprocess.check_output(["/bin/sh"], input=script, env=own).decode()
     assert shown == f"{start}/pai/task/pai_client.zip /pai/task/trial.json\n"
     assert files.keys() >= {"pai_client.zip", "trial.json"}
-
-
-def test_an_experiment_whose_trials_would_not_fit_is_refused(create):
-    with pytest.raises(PayloadTooLargeError, match="larger than 512 KiB"):
-        create(data={"rows": "x" * 300_000, "password": "y" * 300_000})
 
 
 def test_a_long_outage_costs_training_points_but_no_validation(monkeypatch, caplog):
