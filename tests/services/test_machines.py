@@ -66,7 +66,7 @@ def test_the_gateway_does_without_a_held_port_of_det(connection, tmp_path):
         config = make_configuration(tmp_path, {"pylon": {"det-port": port}})
         without = without_held_det_port(config, connection, [], progress)
     assert port in host_ports(rendered(config, "pylon"))
-    assert list(host_ports(rendered(without, "pylon"))) == [80]
+    assert list(host_ports(rendered(without, "pylon"))) == [80, 9287]
     assert f"`det` needs port {port}" in progress.warnings[0].cause
     assert without_held_det_port(config, connection, [], progress) is config
 

@@ -6,7 +6,7 @@ import yaml
 from psycopg.conninfo import conninfo_to_dict
 
 from pai_formats.problems import PaiError
-from pai_management.services import load_catalog, portal_url, preview_services
+from pai_management.services import Selection, in_use, load_catalog, portal_url, preview_services
 from pai_management.services.manifests import WORKLOADS, host_ports, pod_template
 from pai_platform.settings import Settings
 from tests.support.services import SECRETS, add_service, make_configuration, rendered, secret_files
@@ -18,7 +18,8 @@ def settings_of(config, name):
 
 
 def built_in_pods(config):
-    manifests = [manifest for name in load_catalog() for manifest in rendered(config, name)]
+    names = in_use(load_catalog(), config, Selection())
+    manifests = [manifest for name in names for manifest in rendered(config, name)]
     return [pod_template(m)["spec"] for m in manifests if m["kind"] in WORKLOADS]
 
 
@@ -46,11 +47,16 @@ def test_configured_ports_reach_the_pods_and_their_settings(tmp_path):
     sections = {
         "rest-server": {"server-port": 1186},
         "webportal": {"server-port": 1286},
-        "pylon": {"port": 8080},
+        "pylon": {"port": 8080, "pages-port": 1287},
     }
     config = make_configuration(tmp_path, sections)
     ports = {name: list(host_ports(rendered(config, name))) for name in [*sections, "postgresql"]}
-    assert ports == {"rest-server": [1186], "webportal": [1286], "pylon": [8080], "postgresql": []}
+    assert ports == {
+        "rest-server": [1186],
+        "webportal": [1286],
+        "pylon": [8080, 1287],
+        "postgresql": [],
+    }
     settings = settings_of(config, "webportal")
     assert (settings.portal_port, settings.api_url) == (1286, "http://192.0.2.1:1186")
 
