@@ -70,7 +70,7 @@ def _pin_jars(workshop: Workshop) -> list[Package]:
     return workshop.pin("hadoop", [jar.sha256 for jar in jars], lambda: jars)
 
 
-def _from_jar(jar: Package, blob: Blob) -> Iterator[Entry]:
+def _from_jar(jar: Package, blob: Blob, /) -> Iterator[Entry]:
     if jar.path.endswith("-tests.jar"):
         # HDFS does not start without its pages, and Central has them in no other jar.
         pages = (e for e in entries_of(jar.path, blob.path) if e.path.startswith("webapps/"))
@@ -117,7 +117,7 @@ def _download_by_sha512(workshop: Workshop, release_path: str) -> Blob:
     return server.scan(path, lambda chunks: workshop.store.add_written(lambda f: write(chunks, f)))
 
 
-def _from_release(release: Package, blob: Blob) -> Iterator[Entry]:
+def _from_release(release: Package, blob: Blob, /) -> Iterator[Entry]:
     for entry in entries_of(release.path, blob.path):
         path = entry.path.partition("/")[2]
         if entry.kind in ("file", "symlink") and _WANTED_OF_RELEASE.fullmatch(path):
