@@ -15,9 +15,11 @@ from pai_platform.errors import (
 
 ASK_AN_ADMIN = "Ask an admin to look at `paictl service status -n hdfs`."
 DISKS_ARE_FULL = "the disks of HDFS are full. Remove some files, or tell an admin."
+NONE_FOUND = "Failed to find datanode"
 _SAFE_MODE = "cannot be used: the name node of HDFS is in safe mode"
 _LEAVE = "An admin ends that with `hdfs dfsadmin -safemode leave`."
 _IN_THE_WAY = (ConflictFileError, "has a file where a folder should be.")
+_NO_ROOM = (QuotaExceededError, f"does not fit: {DISKS_ARE_FULL}")
 _NO_DATA_NODE = (UnavailableError, f"needs a data node of HDFS, and none answers. {ASK_AN_ADMIN}")
 
 # By the exception's name and words of its message. The first that fits counts.
@@ -43,13 +45,14 @@ _MEANINGS: dict[tuple[str, str], tuple[type[ApiError], str]] = {
     ),
     ("", "startup mode"): (UnavailableError, "cannot be used yet: HDFS is starting."),
     ("", "There are 0 datanode(s) running"): _NO_DATA_NODE,
-    ("", "and 0 node(s) are excluded"): (QuotaExceededError, f"does not fit: {DISKS_ARE_FULL}"),
+    ("", "and 0 node(s) are excluded"): _NO_ROOM,
+    ("", DISKS_ARE_FULL): _NO_ROOM,
     ("", "minReplication nodes"): (
         ConflictFileError,
         f"was taken by no data node: they are down, or their disks are full. {ASK_AN_ADMIN}",
     ),
-    ("", "Failed to find datanode"): _NO_DATA_NODE,
-    ("", "No active nodes contain this block"): _NO_DATA_NODE,
+    ("", NONE_FOUND): _NO_DATA_NODE,
+    ("", "nodes contain this block"): _NO_DATA_NODE,
     ("BlockMissingException", ""): _NO_DATA_NODE,
     ("IllegalArgumentException", ""): (InvalidParametersError, "is refused by HDFS. {said}"),
     ("InvalidPathException", ""): (InvalidParametersError, "is refused by HDFS. {said}"),
@@ -70,6 +73,10 @@ class HadoopError(Exception):
 
     status: int
     body: bytes
+
+    def reworded(self, message: str) -> "HadoopError":
+        remote = {"exception": "IOException", "message": message}
+        return HadoopError(self.status, json.dumps({"RemoteException": remote}).encode())
 
     def explained(self, what: str) -> ApiError:
         try:

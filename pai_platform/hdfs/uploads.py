@@ -36,7 +36,7 @@ class Uploads:
         nearest = next(parent for parent in (*path.parents, path) if self._account.status(parent))
         self._web.call("GET", "CHECKACCESS", nearest, {"fsaction": "-wx"})
         received = self._length(self._partial(path, upload))
-        space = self._web.call("GET", "GETSTATUS", nearest)["FsStatus"]
+        space = self._web.space()
         free = space["remaining"] // self._account.hdfs.replication
         if space["capacity"] and size - received > free:
             raise QuotaExceededError(
@@ -80,9 +80,9 @@ class Uploads:
         self._rename(file, path)
 
     def drop_all(self) -> int:
-        freed = sum(int(status["length"]) for status in self._waiting())
-        self._web.call("DELETE", "DELETE", self.folder, {"recursive": True})
-        return freed
+        if waiting := self._waiting():
+            self._web.call("DELETE", "DELETE", self.folder, {"recursive": True})
+        return sum(int(status["length"]) for status in waiting)
 
     def _rename(self, file: PurePosixPath, path: PurePosixPath) -> None:
         self._web.call("PUT", "RENAME", file, {"destination": path, "renameoptions": "OVERWRITE"})

@@ -11,7 +11,13 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from pai_platform.errors import UnavailableError
-from pai_platform.hdfs.failures import ASK_AN_ADMIN, HadoopError, HdfsOffError
+from pai_platform.hdfs.failures import (
+    ASK_AN_ADMIN,
+    DISKS_ARE_FULL,
+    NONE_FOUND,
+    HadoopError,
+    HdfsOffError,
+)
 from pai_platform.settings import Hdfs
 
 Options = Mapping[str, object]
@@ -98,6 +104,10 @@ class WebHdfs:
         except ValueError:
             raise HdfsOffError(self.hdfs.uri) from None
 
+    def space(self) -> dict[str, int]:
+        """The `capacity` and the `remaining` bytes of the data nodes that are alive."""
+        return dict(self.call("GET", "GETSTATUS", PurePosixPath("/"))["FsStatus"])
+
     def at_name_node(self, method: str, op: str, path: PurePosixPath, options: Options) -> Exchange:
         query = urlencode({"op": op, "user.name": self.user, **options}, quote_via=quote)
         url = f"{self.hdfs.webhdfs_url}/webhdfs/v1{quote(str(path))}?{query}"
@@ -114,7 +124,14 @@ class WebHdfs:
         while len(dead) < _MOST_DEAD_NODES:
             others = {"excludedatanodes": ",".join(dead)} if dead else {}
             with closing(self.at_name_node(method, op, path, {**options, **others})) as exchange:
-                url = exchange.answer().getheader("Location", "")
+                try:
+                    url = exchange.answer().getheader("Location", "")
+                except HadoopError as error:
+                    # The name node has the same words for dead data nodes and for full ones.
+                    found_none = op == "CREATE" and NONE_FOUND.encode() in error.body
+                    if found_none and not dead and self.space()["capacity"]:
+                        raise error.reworded(DISKS_ARE_FULL) from None
+                    raise
             with suppress(*_BROKEN):
                 return Exchange(method, url, DATA_SECONDS, size)
             dead.append(urlsplit(url).hostname or "")
