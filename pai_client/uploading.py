@@ -69,12 +69,15 @@ class Upload(Transfer):
                 self._send_in_parts(copy, file, query)
 
     def _send_in_parts(self, copy: Copy, file: BinaryIO, query: dict[str, Any]) -> None:
-        version = _version(file)
-        query = query | {"upload": version, "size": os.fstat(file.fileno()).st_size}
+        version, status = _version(file), os.fstat(file.fileno())
+        is_for_hdfs = copy.remote.lower().startswith("hdfs:/")
+        # No digest is checked there, so a file must never go on from another one's start.
+        upload = f"{version}-{status.st_ino}-{status.st_ctime_ns}" if is_for_hdfs else version
+        query = query | {"upload": upload, "size": status.st_size}
         received = self._transport.json("GET", "/files/upload", params=query)["received"]
         if received:
             logger.warning("%s: going on from %d%%.", copy.local, 100 * received // query["size"])
-        if copy.remote.lower().startswith("hdfs:/"):
+        if is_for_hdfs:
             self._stream_rest(copy, file, query, received)
         else:
             query["sha256"] = self._send_rest(copy, file, query, received)

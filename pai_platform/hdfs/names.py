@@ -1,6 +1,7 @@
 """What users and paths are called in HDFS."""
 
 import posixpath
+import re
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ from pai_platform.settings import Hdfs
 
 HOMES, OUTPUTS = PurePosixPath("/user"), PurePosixPath("/Output")
 _LONGEST_PATH = 4095
+_FORBIDDEN = re.compile(r"[:\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def hadoop_name(username: str) -> str:
@@ -37,10 +39,10 @@ def path_of(address: str, hdfs: Hdfs, home: PurePosixPath) -> PurePosixPath:
 
 
 def absolute(path: str) -> PurePosixPath:
-    if ":" in path or not path.isprintable() or len(path) > _LONGEST_PATH:
+    if _FORBIDDEN.search(path) or len(path) > _LONGEST_PATH:
         raise InvalidParametersError(
-            f"{path[:200]!r} cannot be a path in HDFS. One has up to {_LONGEST_PATH} printable "
-            "characters, and no colon."
+            f"{path[:200]!r} cannot be a path in HDFS. One has up to {_LONGEST_PATH} characters, "
+            "with no colon and no control character."
         )
     return PurePosixPath(posixpath.normpath("/" + path.lstrip("/")))
 

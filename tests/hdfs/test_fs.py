@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 from pathlib import Path, PurePosixPath
 
 import pytest
@@ -13,6 +14,7 @@ from tests.support.api_server import PASSWORD
 
 MIB = 2**20
 AWKWARD = ["a b+c%20d", "what?#&op=DELETE", "semi;colon=1", "数字 ü.txt", "[x]{y}*", "-dash", "a,b"]
+AWKWARD += ["Screenshot 9.41\u202fAM.png", "実験\u3000一"]
 
 
 def tree(folder):
@@ -29,6 +31,11 @@ def names(fs, path):
 
 def as_superuser(hdfs, op, path, **options):
     return WebHdfs(hdfs.settings, "hadoop").call("PUT", op, PurePosixPath(path), options)
+
+
+def stop_in_the_second_part(done, _):
+    if done > 2 * MIB:
+        raise KeyboardInterrupt
 
 
 @pytest.fixture
@@ -65,10 +72,6 @@ def test_cat_joins_the_files_that_match_and_put_replaces(fs):
 
 
 def test_an_upload_that_is_cut_short_shows_nothing_and_goes_on(client, large, caplog):
-    def stop_in_the_second_part(done, _):
-        if done > 2 * MIB:
-            raise KeyboardInterrupt
-
     with pytest.raises(KeyboardInterrupt):
         client.files.put(large, "hdfs://~/large", progress=stop_in_the_second_part)
     assert client.files.ls("hdfs://~") == []
@@ -82,6 +85,17 @@ def test_an_upload_that_is_cut_short_shows_nothing_and_goes_on(client, large, ca
         client.files.put(large, "hdfs://~/again", progress=stop_in_the_second_part)
     assert client.files.drop_uploads() >= 2 * MIB
     assert client.files.drop_uploads() == 0
+
+
+def test_a_file_is_not_joined_to_the_start_of_another_of_its_size_and_time(client, large):
+    twin = large.with_name("twin")
+    twin.write_bytes(large.read_bytes()[::-1])
+    shutil.copystat(large, twin)  # As when both come out of one archive.
+    with pytest.raises(KeyboardInterrupt):
+        client.files.put(large, "hdfs://~/model", progress=stop_in_the_second_part)
+    client.files.put(twin, "hdfs://~/model")
+    is_whole = b"".join(client.files.read("hdfs://~/model")) == twin.read_bytes()
+    assert is_whole
 
 
 def test_users_keep_their_folders_to_themselves(api, client, user, large):
@@ -114,6 +128,7 @@ def test_a_wrong_path_is_named(fs, hdfs, user):
         (["cat", "hdfs://~/folder"], f"{own}/folder is a folder"),
         (["put", "file", "hdfs://~/folder/file/below"], "has a file where a folder should be"),
         (["put", "file", "hdfs://~/a:b"], "no colon"),
+        (["put", "file", "hdfs://~/a\nb"], "no control character"),
         (["put", "file", "hdfs://~/" + "n" * 300], "too long a name"),
         (["ls", "hdfs://user/x"], f"this cluster's HDFS is {hdfs.uri}. Write hdfs:///PATH"),
         (["rm", "-r", "--yes", "hdfs://~"], "itself stays"),
@@ -130,6 +145,7 @@ def test_safe_mode_is_named_and_files_can_still_be_read(fs, hdfs, large):
             assert "is in safe mode. An admin ends that with" in fs(*arguments, fails=True).err
         assert "is in safe mode" in fs("rm", "hdfs://~/file", fails=True).err
         assert fs("cat", "hdfs://~/file").out == "text"
+        assert "Freed 0" in fs("drop-uploads").err
     finally:
         hdfs.run("hdfs", "dfsadmin", "-safemode", "leave")
 

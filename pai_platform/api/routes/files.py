@@ -214,10 +214,10 @@ async def drop_uploads(
     hdfs_threads: HdfsThreadsDep,
 ) -> Freed:
     """All of the caller's that are unfinished."""
-    freed = 0
+    freed = await threads.run(files.drop_uploads)
     with suppress(HdfsOffError, ForbiddenUserError):
-        freed = await hdfs_threads.run(HdfsFiles(settings.hdfs, caller.user.name).drop_uploads)
-    return Freed(freed_bytes=freed + await threads.run(files.drop_uploads))
+        freed += await hdfs_threads.run(HdfsFiles(settings.hdfs, caller.user.name).drop_uploads)
+    return Freed(freed_bytes=freed)
 
 
 async def _blocks(
