@@ -120,6 +120,7 @@ def test_a_login_changes_nothing_and_reaches_no_other_server(at):
         "/webhdfs/static/%2e%2e/fsck",
         "/webhdfs/static/..;/fsck",
         "/yarn/%6cogLevel",
+        "/yarn/logLevel%0Ax",
     ]:
         assert at.main.get(path, headers=at.token).status_code == 404, path
 
