@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import click
 
 from pai_client.cli import options, submitting, wishes
 from pai_client.cli.output import print_table
 from pai_client.cli.reports import note, print_json
+from pai_client.files import Files
 from pai_client.ignoring import code_paths
 from pai_client.spark import SparkCluster, fit_executors
 from pai_formats.problems import PaiError, Problem
@@ -91,18 +93,19 @@ def submit(application: str, arguments: tuple[str, ...], detach: bool, **wished:
     """
     folder, file_lists = Path.cwd(), {key: wished[key] for key in _FILE_LISTS if wished[key]}
     cluster_size = _cluster_size(wished["cluster_size"], arguments)
-    cluster = options.open_client().spark()
+    client = options.open_client()
+    cluster = client.spark()
     properties = fit_executors(cluster.workers, _given_properties(wished), cluster_size)
 
     name = wished["name"] or wishes.name_after(folder)
     words = ["spark-submit", "--name", name]
     words += ["--class", wished["main_class"]] if wished["main_class"] else []
     for key, files in file_lists.items():
-        uploaded = (_as_uploaded(file.strip(), folder) for file in files.split(","))
-        words += [f"--{key.replace('_', '-')}", ",".join(uploaded)]
+        found = (_for_driver(file.strip(), folder, client.files) for file in files.split(","))
+        words += [f"--{key.replace('_', '-')}", ",".join(found)]
     for key, value in properties.items():
         words += ["--conf", f"{key}={value}"]
-    words += [_as_uploaded(application, folder), *arguments]
+    words += [_for_driver(application, folder, client.files), *arguments]
 
     commands = [_STILL_ON, wishes.command_line(words)]
     job = wishes.job_file(name, commands, wished | {"image": cluster.image, "gpus": 0})
@@ -153,11 +156,13 @@ def _cluster_size(option: int | None, arguments: Sequence[str]) -> int | None:
     return option or own
 
 
-def _as_uploaded(file: str, folder: Path) -> str:
-    """How the driver finds a file. One with a scheme, like hdfs:, is left to Spark."""
+def _for_driver(file: str, folder: Path, files: Files) -> str:
+    """How the driver finds a file. An address that Spark understands is left to Spark."""
+    name, mark, alias = file.partition("#")
+    if name.startswith("hdfs://~/"):
+        return f"{quote(files.stat(name).path, safe=':/')}{mark}{alias}"
     if re.match(r"[a-z][a-z0-9]+:", file):
         return file
-    name, mark, alias = file.partition("#")
     path = (folder / name).parent.resolve() / Path(name).name
     if not path.is_file():
         fix = "Name a file in this folder, or an hdfs:// address."

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from pai_client import Client, PaiError, RefusedError
+from pai_client.cli import submitting
+from pai_client.spark import SparkCluster, Worker
 from pai_platform import jobs
 from pai_platform.hdfs import code
 from pai_platform.jobs.tasks import tasks_of
@@ -79,6 +81,19 @@ def test_code_that_cannot_be_fetched_is_refused_at_once(client, user, code_dir, 
 def test_another_cluster_s_code_is_not_fetched(client, hdfs):
     (warning,) = submit(client, codeDir=f"hdfs://127.0.0.1:{free_port()}/code").warnings
     assert f"not fetched: this cluster's HDFS is {hdfs.uri}" in warning.cause
+
+
+def test_spark_is_told_where_a_file_in_one_s_own_folder_is(
+    fs, pai, client, hdfs, user, monkeypatch
+):
+    cluster, started = SparkCluster("", "image", (Worker("", 1, 0, 1024, 0),), ()), []
+    monkeypatch.setattr(Client, "spark", lambda _: cluster)
+    monkeypatch.setattr(submitting, "start", lambda job, *_, **__: started.append(job))
+    assert "/my app.py does not exist" in pai("spark", "submit", "hdfs://~/my app.py").err
+    client.files.write("hdfs://~/my app.py", b"")
+    assert pai("spark", "submit", "hdfs://~/my app.py").code == 0
+    [job] = started
+    assert f"{hdfs.uri}/user/{user}/my%20app.py" in job["taskRoles"]["driver"]["commands"][-1]
 
 
 def test_the_self_test_writes_and_reads_hdfs(run_with_a_machine, monkeypatch):  # noqa: F811
