@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pai_client.experiment_records import ExperimentStatus, ExperimentSubmission, TrialStatus
+from pai_client.paging import read_pages
 from pai_client.patience import Patience
 from pai_client.records import Json
 from pai_client.transport import RefusedError, Transport, located, problem_from_json
 from pai_formats.problems import PaiError, Problem
-
-_PAGE = 1000
 
 
 class Experiments:
@@ -120,14 +119,9 @@ class Experiments:
         return answer["experiment"], tuple(warnings)
 
     def _pages(self, path: str, limit: int | None, **query: Any) -> list[Json]:
-        rows: list[Json] = []
-        while wanted := _PAGE if limit is None else min(limit - len(rows), _PAGE):
-            params = {**query, "limit": wanted, "offset": len(rows)}
-            page = self._transport.json("GET", path, params=params)["data"]
-            rows += page
-            if len(page) < wanted:
-                break
-        return rows
+        return read_pages(
+            lambda page: self._transport.json("GET", path, params=query | page)["data"], limit
+        )
 
     def _set_state(self, experiment: int, state: str) -> None:
         self._transport.json("PUT", f"{_path(experiment)}/state", json={"value": state})

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+from pai_client.paging import read_pages
 from pai_client.patience import Patience
 from pai_client.records import Json
 from pai_client.transport import Transport
@@ -59,13 +60,15 @@ class Results:
         return found
 
     def checkpoints(
-        self, *, experiment: int | None = None, trial: int | None = None
+        self, *, experiment: int | None = None, trial: int | None = None, limit: int | None = None
     ) -> list[Checkpoint]:
         """Of one experiment or one trial, best first."""
         if (experiment is None) == (trial is None):
             raise PaiError(Problem("Whose checkpoints?", "Give an experiment or a trial."))
         owner = f"experiments/{experiment:d}" if trial is None else f"trials/{trial:d}"
-        return list(map(_checkpoint, self._transport.json("GET", f"/{owner}/checkpoints")))
+        path = f"/{owner}/checkpoints"
+        found = read_pages(lambda page: self._transport.json("GET", path, params=page), limit)
+        return list(map(_checkpoint, found))
 
     def download(self, checkpoint: str, folder: Path) -> None:
         """Into a new or empty folder, verified, and whole or not at all. Rides out outages."""

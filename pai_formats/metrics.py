@@ -82,15 +82,6 @@ def in_batches(reports: Iterable[Report]) -> Iterator[list[Report]]:
         yield batch
 
 
-def rank(value: float | None, smaller_is_better: bool) -> tuple[int, float]:
-    """Sorts the best first. An infinity is a divergence whatever its sign, and goes with NaN."""
-    if value is None:
-        return 2, 0
-    if not math.isfinite(value):
-        return 1, 0
-    return 0, value if smaller_is_better else -value
-
-
 def to_json(value: float) -> float | str:
     """JSON has no such numbers, so they go as the words that `float` and JavaScript read."""
     if math.isfinite(value):

@@ -60,11 +60,11 @@ def download(experiment_id: int, folder: Path | None, top_n: int | None, code: b
     if code:
         _download_code(client, experiment_id, folder)
         return
-    ranked = client.results.checkpoints(experiment=experiment_id)
+    ranked = client.results.checkpoints(experiment=experiment_id, limit=top_n or 1)
     if not ranked:
         fix = "Its script must save one with `pai_client.tracking`, and retention must keep it."
         raise PaiError(Problem(f"Experiment {experiment_id} has no checkpoint.", fix))
-    for place, saved in enumerate(ranked[: top_n or 1], start=1):
+    for place, saved in enumerate(ranked, start=1):
         target = folder / f"{place}-trial-{saved.trial_id}-step-{saved.step}" if top_n else folder
         target.parent.mkdir(parents=True, exist_ok=True)
         client.results.download(saved.uuid, target)

@@ -5,13 +5,14 @@ from pathlib import Path
 import click
 
 from pai_client.cli import options
+from pai_client.cli.experiment_results import ID
 from pai_client.cli.listings import listing_options, print_listing
 from pai_client.cli.reports import note
 from pai_formats.metrics import to_json
 from pai_formats.problems import PaiError, Problem
 from pai_formats.sizes import readable
 
-trial_argument = click.argument("trial_id", metavar="TRIAL", type=click.IntRange(min=1))
+trial_argument = click.argument("trial_id", metavar="TRIAL", type=ID)
 
 
 @click.group()

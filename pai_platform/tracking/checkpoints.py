@@ -1,20 +1,23 @@
 """Finding, ranking and reading checkpoints. Only those that are whole can be seen."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, case, func, literal, select
 from sqlalchemy.orm import Session
 
 from pai_formats.checkpoints import PART_BYTES, SavedFile
-from pai_formats.metrics import VALIDATION, rank
+from pai_formats.metrics import VALIDATION
 from pai_platform.errors import NoCheckpointError
 from pai_platform.store.artifacts import ArtifactStore
 from pai_platform.store.experiment_tables import ExperimentRow, TrialRow
 from pai_platform.store.job_tables import AttemptRow
 from pai_platform.store.tracking_tables import CheckpointRow, CheckpointState, PointRow, SeriesRow
+
+_NEWEST = (CheckpointRow.saved_at.desc(), CheckpointRow.id.desc())
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,27 @@ class Checkpoint:
 
 
 def ranked_checkpoints(
-    session: Session, experiment_id: int, trial_id: int | None = None
+    session: Session,
+    experiment_id: int,
+    trial_id: int | None = None,
+    *,
+    limit: int | None = None,
+    offset: int = 0,
+    with_metadata: bool = True,
 ) -> list[Checkpoint]:
     """Best first; then those whose metric is not finite, then those with none. Ties: newest."""
-    query = _newest_first().where(TrialRow.experiment_id == experiment_id)
+    query = _newest_first(with_metadata).where(TrialRow.experiment_id == experiment_id)
     if trial_id is not None:
         query = query.where(TrialRow.id == trial_id)
-    found = [Checkpoint(*row) for row in session.execute(query)]
-    direction = select(ExperimentRow.smaller_is_better).filter_by(id=experiment_id)
-    smaller_is_better = bool(session.scalar(direction))
-    return sorted(found, key=lambda checkpoint: rank(checkpoint.metric, smaller_is_better))
+    metric = query.selected_columns.metric
+    # As `Searcher.score` has it. For PostgreSQL, NaN is above infinity.
+    score = case(
+        (func.abs(metric) >= math.inf, math.inf),
+        (ExperimentRow.smaller_is_better, metric),
+        else_=-metric,
+    )
+    ranked = query.order_by(None).order_by(score.nulls_last(), *_NEWEST)
+    return [Checkpoint(*row) for row in session.execute(ranked.limit(limit).offset(offset))]
 
 
 def latest_checkpoint(session: Session, trial_id: int) -> Checkpoint | None:
@@ -82,7 +96,7 @@ def no_checkpoint(uuid: UUID) -> NoCheckpointError:
     )
 
 
-def _newest_first() -> Select[Any]:
+def _newest_first(with_metadata: bool = True) -> Select[*tuple[Any, ...]]:
     row = CheckpointRow
     metric = (
         select(PointRow.value)
@@ -91,13 +105,14 @@ def _newest_first() -> Select[Any]:
         .where(SeriesRow.group == VALIDATION, SeriesRow.name == ExperimentRow.metric)
         # What an earlier attempt measured at this step is of a model that was lost.
         .where(PointRow.reported_at >= func.coalesce(AttemptRow.created_at, PointRow.reported_at))
-        .scalar_subquery()
+        .label("metric")
     )
+    notes = row.notes if with_metadata else literal({}, row.notes.type)
     return (
-        select(row.uuid, row.trial_id, row.step, row.size, row.saved_at, row.notes, metric)
+        select(row.uuid, row.trial_id, row.step, row.size, row.saved_at, notes, metric)
         .join(TrialRow, TrialRow.id == row.trial_id)
         .join(ExperimentRow, ExperimentRow.id == TrialRow.experiment_id)
         .outerjoin(AttemptRow, AttemptRow.id == row.attempt_id)
         .where(row.state == CheckpointState.SAVED)
-        .order_by(row.saved_at.desc(), row.id.desc())
+        .order_by(*_NEWEST)
     )

@@ -49,7 +49,7 @@ def kept(ranked: Sequence[Checkpoint], rules: Retention, resumable: Collection[i
 
 
 def _discard_unwanted(session: Session, experiment: ExperimentRow) -> None:
-    ranked = ranked_checkpoints(session, experiment.id)
+    ranked = ranked_checkpoints(session, experiment.id, with_metadata=False)
     # Read second, it holds every trial that has a checkpoint above and may yet need it.
     unfinished = select(TrialRow.id).filter_by(experiment_id=experiment.id, ended_at=None)
     rules = experiments.read_experiment(experiment).retention

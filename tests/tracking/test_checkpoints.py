@@ -7,7 +7,7 @@ import os
 import pytest
 from sqlalchemy import delete, update
 
-from pai_client import PaiError
+from pai_client import PaiError, paging
 from pai_client.tracking.checkpoint_files import assemble
 from pai_formats.checkpoints import PART_BYTES
 from pai_platform import jobs, tracking
@@ -114,6 +114,23 @@ def test_retention(create, client, rules, while_running, in_the_end):
         trial.job.end()
     experiment.step()
     assert best_first() == in_the_end
+
+
+@pytest.mark.parametrize(("smaller_is_better", "finite"), [(True, [5, 3]), (False, [3, 5])])
+def test_checkpoints_are_ranked_across_pages(
+    create, client, monkeypatch, smaller_is_better, finite
+):
+    monkeypatch.setattr(paging, "PAGE_ROWS", 2)
+    trial = create({**PAIR, "smaller_is_better": smaller_is_better}).trials[0]
+    for step, loss in enumerate([math.nan, math.inf, 1e308, -math.inf, -1e308, None], start=1):
+        if loss is not None:
+            trial.validate(step, loss)
+        trial.save(step)
+    steps = [saved.step for saved in client.results.checkpoints(trial=trial.id)]
+    assert steps == [*finite, 4, 2, 1, 6]
+    assert [saved.step for saved in client.results.checkpoints(trial=trial.id, limit=3)] == steps[
+        :3
+    ]
 
 
 def test_the_result_of_a_lost_model_ranks_no_checkpoint(trial, client):

@@ -14,18 +14,9 @@ from pai_formats.metrics import (
     checked_report,
     in_batches,
     printed_reports,
-    rank,
     to_json,
 )
 from pai_formats.problems import PaiError
-
-
-@given(st.lists(st.floats() | st.none()), st.booleans())
-def test_what_is_not_finite_ranks_last_in_either_direction(values, smaller_is_better):
-    finite = [value for value in values if value is not None and math.isfinite(value)]
-    ranked = sorted(values, key=lambda value: rank(value, smaller_is_better))
-    assert ranked[: len(finite)] == sorted(finite, reverse=not smaller_is_better)
-    assert None not in ranked[: len(values) - values.count(None)]
 
 
 @given(st.floats())

@@ -4,6 +4,7 @@ from typing import Annotated
 from uuid import UUID
 
 from fastapi import Depends, Query, Response
+from pydantic import Field
 
 from pai_formats.metrics import MAX_STEP
 from pai_platform import experiments, tracking
@@ -17,12 +18,21 @@ from pai_platform.api.result_views import (
     Sha256,
     part_response,
 )
-from pai_platform.api.wire import new_router
+from pai_platform.api.wire import Wire, new_router
 from pai_platform.errors import ForbiddenUserError
+from pai_platform.store import Database
 
 router = new_router("results")
 
 MAX_ANSWER_POINTS = 50_000
+
+
+class Paging(Wire):
+    limit: int = Field(1000, ge=1, le=1000)
+    offset: int = Field(0, ge=0, lt=2**31)
+
+
+Page = Annotated[Paging, Query()]
 
 
 def _own_checkpoint(uuid: UUID, caller: AnyToken, database: DatabaseDep) -> tracking.Checkpoint:
@@ -62,18 +72,19 @@ def read_metrics(
 
 
 @router.get("/experiments/{experiment_id}/checkpoints")
-def list_checkpoints(experiment: ReadableExperiment, database: DatabaseDep) -> list[CheckpointView]:
+def list_checkpoints(
+    experiment: ReadableExperiment, page: Page, database: DatabaseDep
+) -> list[CheckpointView]:
     """Best first."""
-    with database.transaction() as session:
-        return list(map(CheckpointView.of, tracking.ranked_checkpoints(session, experiment.id)))
+    return _ranked(database, page, experiment.id)
 
 
 @router.get("/trials/{trial_id}/checkpoints")
-def list_checkpoints_of_trial(trial: ReadableTrial, database: DatabaseDep) -> list[CheckpointView]:
+def list_checkpoints_of_trial(
+    trial: ReadableTrial, page: Page, database: DatabaseDep
+) -> list[CheckpointView]:
     """Best first."""
-    with database.transaction() as session:
-        found = tracking.ranked_checkpoints(session, trial.experiment_id, trial.id)
-    return list(map(CheckpointView.of, found))
+    return _ranked(database, page, trial.experiment_id, trial.id)
 
 
 @router.get("/checkpoints/{uuid}")
@@ -87,3 +98,13 @@ def read_checkpoint(checkpoint: OwnCheckpoint, database: DatabaseDep) -> Checkpo
 def read_part(checkpoint: OwnCheckpoint, sha256: Sha256, artifacts: ArtifactsDep) -> Response:
     """A file is its parts, one after the other."""
     return part_response(tracking.read_part(artifacts, checkpoint.uuid, sha256))
+
+
+def _ranked(
+    database: Database, page: Paging, experiment_id: int, trial_id: int | None = None
+) -> list[CheckpointView]:
+    with database.transaction() as session:
+        found = tracking.ranked_checkpoints(
+            session, experiment_id, trial_id, limit=page.limit, offset=page.offset
+        )
+    return list(map(CheckpointView.of, found))
