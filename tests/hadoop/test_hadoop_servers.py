@@ -19,7 +19,8 @@ from tests.support.hadoop import SCRIPTS, running_hdfs
 
 @pytest.fixture(scope="module")
 def hdfs(tmp_path_factory):
-    with running_hdfs(tmp_path_factory.mktemp("hdfs"), data_nodes=2) as hdfs:
+    short_log = {"dfs.namenode.checkpoint.txns": 5}
+    with running_hdfs(tmp_path_factory.mktemp("hdfs"), data_nodes=2, properties=short_log) as hdfs:
         yield hdfs
 
 
@@ -53,7 +54,8 @@ def test_a_file_outlives_a_killed_name_node_and_a_lost_data_node(hdfs, tmp_path)
 def test_a_checkpoint_gives_the_name_node_a_new_image(hdfs):
     hdfs.run("hdfs", "dfsadmin", "-safemode", "wait")
     images = set((hdfs.folder / "name-node/name/current").glob("fsimage_*"))
-    command = ["hdfs", "secondarynamenode", "-checkpoint", "force"]
+    command = ["hdfs", "secondarynamenode", "-checkpoint"]
+    assert " ".join(command[1:]) in (SCRIPTS / "checkpoints.sh").read_text()
     subprocess.run(command, env=hdfs.server_environment("name-node"), check=True)
     assert set((hdfs.folder / "name-node/name/current").glob("fsimage_*")) - images
 
