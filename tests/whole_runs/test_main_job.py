@@ -1,6 +1,7 @@
 """The main job on three machines, by a paictl installed from a wheel outside the checkout.
 
-The tests follow one another, as an admin's commands would.
+The tests follow one another, as an admin's commands would. They start the platform several times,
+so Hadoop is left to tests/end_to_end, whose cluster has the default configuration.
 """
 
 import json
@@ -45,7 +46,7 @@ def service_pods(admin):
 
 
 def test_three_commands_give_three_ready_nodes_and_a_platform(lab, admin):
-    admin.generate(lab.quick_start)
+    admin.generate(lab.quick_start, "--no-hadoop")
     assert "Prove pod-to-pod traffic and DNS" in admin.paictl("cluster", "k8s-bootup").stdout
     assert "The portal is at http://" in admin.paictl("service", "start").stdout
     assert ready_nodes(admin) == [[machine.name, "Ready"] for machine in lab.machines]
@@ -79,7 +80,7 @@ def test_deleting_the_end_to_end_test_leaves_the_rest_running(admin):
 def test_generating_into_an_emptied_folder_recovers_the_secrets(lab, admin):
     secrets = (admin.folder / "secrets.yaml").read_text()
     shutil.rmtree(admin.folder)
-    admin.generate(lab.quick_start)
+    admin.generate(lab.quick_start, "--no-hadoop")
     assert (admin.folder / "secrets.yaml").read_text() == secrets
     admin.paictl("service", "start")
     with admin.client() as client:
