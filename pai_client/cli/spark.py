@@ -67,7 +67,7 @@ def _properties(_: click.Context, __: click.Parameter, entries: Sequence[str]) -
     "--driver-memory",
     "memory",
     metavar="SIZE",
-    default="2G",
+    default="1536M",
     callback=lambda _, __, size: wishes.mebibytes(size),
     help="Half of it is Java's heap.",
 )

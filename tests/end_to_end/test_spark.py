@@ -128,7 +128,7 @@ def test_a_driver_with_another_secret_is_turned_away(pai, researcher):
         """sed '/authenticate.secret/s/$/x/' "$SPARK_CONF_DIR/spark-defaults.conf" >/tmp/other""",
         "spark-submit --properties-file /tmp/other $SPARK_HOME/examples/src/main/python/pi.py",
     ]
-    size = {"cpu": 1, "memoryMB": 2048, "gpu": 0}
+    size = {"cpu": 1, "memoryMB": 1536, "gpu": 0}
     driver = {"dockerImage": "image", "resourcePerInstance": size, "commands": commands}
     researcher.submit("job", driver, image="pai.internal/spark", paictl={"spark": True})
     researcher.until("job", lambda _: "SaslException" in researcher.log(), 600)
