@@ -51,8 +51,12 @@ class Kubernetes:
             logger.warning("Kubernetes does not answer: %r", error)
             raise no_answer() from None
         # Kubernetes' distrust of the dashboard is no reason to sign its visitor out.
-        is_ours = response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-        status = HTTPStatus.BAD_GATEWAY if is_ours else response.status_code
+        distrusts = response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+        status = (
+            HTTPStatus.BAD_GATEWAY
+            if distrusts or response.is_server_error
+            else response.status_code
+        )
         raise PageError(status, _("Kubernetes says: %(words)s", words=explanation(response)))
 
 

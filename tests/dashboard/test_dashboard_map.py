@@ -111,12 +111,16 @@ class TestWithPrometheus:
 def test_many_machines_become_squares(plane, config, page):
     add_fleet(plane, config, machines=64)
     page.goto("map?focus=machine:gpu-0063")
-    expect(page.locator(".squares a")).to_have_count(64)
+    expect(page.locator(".machines .tiles a")).to_have_count(64)
+    review(page, "map-dense")
+    for number in range(36):
+        add_node(plane, f"cpu-{number}")
+    expect(page.locator(".squares a")).to_have_count(100)
     expect(page.get_by_role("link", name="gpu-0050 · Down")).to_be_visible()
     expect(page.locator(".squares a[tabindex='0']")).to_have_count(1)
     expect(page.locator("[data-id^=job]")).to_have_count(30)
     expect(page.locator("a.near b")).to_have_text(["job-firewall", "ada~train-15", "lin~tune-15"])
-    review(page, "map-dense")
+    review(page, "map-squares")
     page.get_by_role("searchbox").fill("gpu-005")
     page.keyboard.press("Enter")
     expect(page.locator(".machines .tiles a")).to_have_count(10)

@@ -30,6 +30,7 @@ from pai_management.bundle.lock_file import Lock
 from pai_management.bundle.programs import host_programs
 from pai_management.bundle.workshop import Workshop
 from pai_management.config import BundleSettings
+from pai_management.config.model import KubernetesSettings
 from pai_management.progress import Progress
 from pai_management.services.api import Api
 from pai_management.services.derived_certificate import derived_certificate
@@ -143,7 +144,7 @@ def control_plane():
             service_account_issuer="https://kubernetes.default.svc",
             service_account_key_file="signing.key",
             service_account_signing_key_file="signing.key",
-            service_cluster_ip_range="10.96.0.0/24",
+            service_cluster_ip_range=KubernetesSettings().service_range,
             # Both wait for a controller.
             disable_admission_plugins="ServiceAccount,TaintNodesByCondition",
             # Only a node that names a stand-in kubelet here is ever dialled.

@@ -1,7 +1,7 @@
 // The map's lines, and moving about it by keyboard. The server draws all the rest.
 
 const MOST_LINES = 200;
-const MOST_LINES_AMONG_SQUARES = 16;
+const MOST_LINES_IF_DENSE = 16;
 
 let pointedAt = null;
 let focused = null;
@@ -24,7 +24,7 @@ function draw() {
   const isDense = map().classList.contains("dense");
   // Beyond these, lines hide more than they tell. The outlines remain.
   const faint = isDense || all.length > MOST_LINES ? [] : all;
-  const strong = near.length > (isDense ? MOST_LINES_AMONG_SQUARES : MOST_LINES) ? [] : near;
+  const strong = near.length > (isDense ? MOST_LINES_IF_DENSE : MOST_LINES) ? [] : near;
   const lines = [line(faint, ""), line(strong, "near")];
 
   for (const part of map().querySelectorAll("a.near")) part.classList.remove("near");
