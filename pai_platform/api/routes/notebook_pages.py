@@ -54,7 +54,7 @@ class Passage:
     authenticate: Callable[[], object]
 
 
-@router.api_route("/notebook", methods=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"])
+@router.api_route("/notebook", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
 async def relay_request(request: Request) -> Response:
     async with AsyncExitStack() as cleanup:
         try:
