@@ -57,13 +57,16 @@ def test_every_key_reaches_the_platform(tmp_path):
             minimum-run-time: 10m
             allow-host-network: true
             rdma-resource: rdma/hca
+            idle-gpus: {warn-after: 1h, stop-after: 90m, max-percent: 5}
+            task-disk-limit: 2Gi
         oidc: {issuer: "https://id.example.com", client-id: 0123, client-secret: hunter2}
         tls: true
         """,
     )
     fast = {"machines": ["one"], "scheduler": "priority", "fit": "worst", "max_gpus_per_user": 2}
     fast |= {"preemption": False, "preemption_warning_seconds": 300, "minimum_run_seconds": 600}
-    fast |= {"allow_host_network": True, "rdma_resource": "rdma/hca"}
+    fast |= {"allow_host_network": True, "rdma_resource": "rdma/hca", "task_disk_limit_mib": 2048}
+    fast |= {"idle_gpus": {"warn_seconds": 3600, "stop_seconds": 5400, "max_utilization": 0.05}}
     assert settings_of(config) == Settings(
         cluster_id="north",
         api_port=8001,
@@ -156,7 +159,7 @@ def test_sign_in_that_is_half_set_up_is_not_quietly_off(tmp_path):
 
 def test_a_section_is_free_only_for_a_service_of_the_admins_own(tmp_path):
     text = "grafana:\n  Some_Key: [1, two]\n"
-    assert "`grafana.Some_Key`" in described(load(tmp_path, services=text).warnings)[0]
+    assert "`Some_Key` is not a known key" in described(load(tmp_path, services=text).warnings)[0]
     (tmp_path / "services/grafana").mkdir(parents=True)
     (tmp_path / "services/grafana/service.yaml").touch()
     config = load(tmp_path, services=text)
@@ -186,6 +189,12 @@ def test_a_section_is_free_only_for_a_service_of_the_admins_own(tmp_path):
         ("virtual-clusters: {a: {capacity: .inf}}", "finite"),
         ("pools: {a: {machines: [head]}}", "No machine that takes jobs is called `head`"),
         ("pools: {a: {machines: one}, b: {machines: 192.0.2.2}}", "one is already in the pool `a`"),
+        ("pools: {a: {idle-gpus: {stop-after: 2h}}}", "`pools.a.idle-gpus.warn-after` is missing"),
+        ("pools: {a: {idle-gpus: {warn-after: 30}}}", "only 30 s"),
+        ("pools: {a: {idle-gpus: {warn-after: 2h, stop-after: 1h}}}", "no time after the warning"),
+        ("pools: {a: {idle-gpus: {warn-after: 1h, max-percent: 100}}}", "99"),
+        ("pools: {a: {idle-gpus: 1h}}", "`key: value` lines"),
+        ("pools: {a: {task-disk-limit: 100}}", "not a size"),
         ("default-pools: {aux: cpus}", "There is no pool `cpus`"),
         ("tls: {key-file: a}", "go together"),
         (

@@ -28,9 +28,9 @@ def rendered_services(folder, *arguments):
         "--service-name pylon --service-name=webportal",
         "--service-list pylon webportal",
         "-k cluster-configuration postgresql rest-server end-to-end-test job-firewall"
-        " registry storage k8s-dashboard",
+        " registry storage k8s-dashboard monitoring",
         "-n all --skip-service-list cluster-configuration postgresql,rest-server end-to-end-test"
-        " -k job-firewall registry storage k8s-dashboard",
+        " -k job-firewall registry storage k8s-dashboard monitoring",
     ],
 )
 def test_every_spelling_of_a_list_of_services(tmp_path, names):

@@ -72,7 +72,7 @@ def test_secrets_are_in_secrets_only(tmp_path):
 def test_the_services_run_on_the_master_and_leave_a_small_one_room_for_a_job(tmp_path):
     pods = built_in_pods(make_configuration(tmp_path))
     elsewhere = [pod for pod in pods if pod["nodeSelector"] != {"pai-master": "true"}]
-    assert len(elsewhere) == 3  # The firewall, and the storage's mount and disks.
+    assert len(elsewhere) == 4  # The firewall, node-exporter, and the storage's mount and disks.
     assert not any("cpu" in pod["containers"][0]["resources"]["requests"] for pod in elsewhere)
     containers = [c for pod in pods if pod not in elsewhere for c in pod["containers"]]
     requests = [container["resources"]["requests"]["cpu"] for container in containers]

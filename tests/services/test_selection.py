@@ -8,7 +8,8 @@ from pai_management.services.selection import plan_refresh, plan_start, plan_sto
 CATALOG = in_use(load_catalog(), None, Selection())
 ALL_ON = dict.fromkeys(CATALOG, Switch.ON)
 EVERYTHING = select(CATALOG)
-WITHOUT_DATABASE = {
+MONITORING = {"prometheus", "node-exporter", "alert-manager"}
+WITHOUT_DATABASE = MONITORING | {
     "cluster-configuration",
     "drivers",
     "job-firewall",
@@ -102,7 +103,7 @@ def test_a_stop_spares_what_a_skipped_service_needs():
         "registry",
         "storage",
     }
-    assert plan.chosen == set(plan.switches) == stopped
+    assert plan.chosen == set(plan.switches) == stopped | MONITORING
 
 
 def test_a_refresh_starts_nothing():
