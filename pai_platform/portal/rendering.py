@@ -46,7 +46,8 @@ def render(template: str, **values: Any) -> str:
 def link(path: str, /, **query: object) -> str:
     """With no host, so that it holds behind the gateway or a forwarded port too."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{path}?{urlencode(given, doseq=True)}" if given else path
+    page, mark, anchor = path.partition("#")
+    return f"{page}?{urlencode(given, doseq=True)}{mark}{anchor}" if given else path
 
 
 def job_path(job: str) -> str:

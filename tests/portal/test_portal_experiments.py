@@ -90,7 +90,7 @@ def test_trials_are_sorted_paged_and_compared(page, search):
     review(page, "experiment")
 
     link(table, "model.width").click()
-    page.wait_for_url("**order=axis1*")
+    expect(table.locator("[aria-sort]")).to_have_text("model.width")
     widths = column(table, 7).all_inner_texts()
     link(table, "Next").click()
     expect(table).to_contain_text("26\N{EN DASH}50 of 60")
@@ -133,7 +133,7 @@ def test_brushes_and_typed_ranges_keep_the_same_trials(page, search, owner):
             page.mouse.move(left, box["y"] + box["height"] / 2)
             act()
 
-    brush("rate", "0.01", "1e-4")
+    brush("rate", "0.01", "0.0001")
     brush("optimizer", "rmsprop", "adam")
     page.get_by_text("Type the ranges").click()
     page.get_by_label("model.width: From").fill("100")

@@ -29,7 +29,7 @@ export class Legend {
   read(x, [start, end]) {
     let closest;
     this.#all.forEach((series, position) => {
-      const index = x === undefined ? series.y.length - 1 : nearest(series, x, (end - start) / 50);
+      const index = x === undefined ? series.y.findLastIndex((value) => value !== null) : nearest(series, x, (end - start) / 50);
       const at = series.x[index];
       if (at !== undefined && !(Math.abs(closest - x) <= Math.abs(at - x))) closest = at;
       const item = this.list.children[position];

@@ -6,7 +6,8 @@ import { colour } from "../ui.js";
 import { extent, formatNumber, formatTime, linearScale, logScale } from "./scales.js";
 import { smoothed, stacked } from "./series.js";
 
-const FONT = "12px system-ui, sans-serif";
+const FONT = `12px ${getComputedStyle(document.body).fontFamily}`;
+const SHORT_UNITS = ["percent", "bytes", "bytes/s", "seconds"];
 const STEP_TICKS = Array.from({ length: 16 }, (_, power) => [1, 2, 5].map((n) => n * 10 ** power)).flat();
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 
@@ -82,7 +83,7 @@ export class Plot {
   #settings() {
     const { x, unit, sync } = this.options;
     const axis = { font: FONT, stroke: () => colour("--muted"), ticks: { show: false } };
-    const labels = () => this.scale.ticks.map((tick) => formatNumber(tick, unit));
+    const labels = () => this.scale.ticks.map((tick) => formatNumber(tick, SHORT_UNITS.includes(unit) ? unit : ""));
     const alongX =
       x === "time"
         ? { values: (_plot, ticks, _axis, _space, gap) => ticks.map((tick) => formatTime(tick, gap)) }
@@ -94,13 +95,13 @@ export class Plot {
       focus: { alpha: 0.2 },
       scales: { x: { time: x === "time", range: () => this.range }, y: { range: [0, 1] } },
       axes: [
-        { ...axis, ...alongX, size: 28, space: 75, grid: { show: false } },
+        { ...axis, ...alongX, size: 28, space: 70, grid: { show: false } },
         {
           ...axis,
           grid: { stroke: () => colour("--line"), width: 1 },
           splits: () => this.scale.ticks.map(this.scale.place),
           values: labels,
-          size: () => 14 + 7 * Math.max(4, ...labels().map((label) => label.length)),
+          size: () => 14 + 7.5 * Math.max(4, ...labels().map((label) => label.length)),
         },
       ],
       series: [{}, ...this.lines.map((line) => this.#looksOf(line))],

@@ -44,7 +44,7 @@ export function formatNumber(value, unit = "") {
     return `${formatNumber(value / 1024 ** power)} ${SIZES[power]}${unit.slice("bytes".length)}`;
   }
   if (unit) return `${formatNumber(value)} ${unit === "seconds" ? "s" : unit}`;
-  if (size && (size < 1e-3 || size >= 1e9)) return value.toExponential(3).replace(/\.?0+e/, "e");
+  if (size && (size < 1e-4 || size >= 1e9)) return value.toExponential(3).replace(/\.?0+e/, "e");
   return (size >= 1000 ? WHOLE : PLAIN).format(value);
 }
 
