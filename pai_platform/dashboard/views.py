@@ -175,6 +175,7 @@ def read_node(manifest: Manifest) -> Node:
 
 
 def read_pod(manifest: Manifest, job_namespace: str) -> Pod:
+    manifest = manifest | {"kind": "Pod"}  # The items of a list lack it.
     metadata, spec, status = manifest["metadata"], manifest["spec"], manifest["status"]
     service = metadata.get("labels", {}).get(SERVICE_LABEL, "")
     said = metadata.get("annotations", {}) if metadata["namespace"] == job_namespace else {}

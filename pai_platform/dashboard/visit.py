@@ -40,8 +40,12 @@ class DashboardVisit(Visit):
 
     async def admit(self) -> None:
         # The token goes first, since the REST server may hang.
-        if await self.accept_token(self.cookie(TOKEN_COOKIE)):
-            return
+        try:
+            if await self.accept_token(self.cookie(TOKEN_COOKIE)):
+                return
+        except PageError:
+            if not self.username:
+                raise
         if not self.username:
             raise PageError(HTTPStatus.UNAUTHORIZED, _("Sign in first."))
         try:

@@ -67,7 +67,8 @@ class Mirror(Generic[View]):
                 self.failure = str(error)
                 logger.warning("Cannot follow the %s: %s", self._kind, error)
                 time.sleep(1)
-            except Exception:
+            except Exception as error:
+                self.failure = repr(error)
                 # If this thread ended, the controller would go on with a view that never changes.
                 logger.exception("Cannot follow the %s.", self._kind)
                 time.sleep(1)

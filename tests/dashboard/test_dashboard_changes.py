@@ -23,7 +23,7 @@ def test_a_drain_evicts_what_can_move_and_costs_a_job_no_retry(plane, http):
     add_task(plane, "ada~train", "one")
     add_task(plane, "ada~done", "one", exit_code=0)
     add_task(plane, "ada~elsewhere", "two")
-    add_pod(plane, "dns", "one", "kube-system", owner="ReplicaSet")
+    add_pod(plane, "dns", "one", "kube-system", owner="ReplicaSet", waiting="ErrImagePull")
     add_pod(plane, "firewall", "one", "pai", owner="DaemonSet")
     add_pod(plane, "static", "one", "kube-system", owner="Node")
 

@@ -132,8 +132,10 @@ def test_when_kubernetes_goes_away_an_admin_sees_what_was_last_known(api, values
     with control_plane() as own:
         install_dashboard(own, config)
         add_node(own, "one")
+        add_task(own, "ada~stuck", "one", waiting="ErrImagePull")
         with serving_dashboard(own, values) as url, browser.new_context() as context:
             context.add_cookies([{"name": "pai-pai-session", "value": session, "url": url}])
+            context.add_cookies([{"name": "pai-pai-dashboard", "value": "long.ago", "url": url}])
             page = context.new_page()
             page.goto(url)
             expect(part(page, "machine:one")).to_be_visible()
