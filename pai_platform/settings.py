@@ -70,6 +70,14 @@ class VirtualCluster(Section):
     """It takes no new jobs."""
 
 
+class IdleGpus(Section):
+    warn_seconds: int = Field(gt=0)
+    stop_seconds: int | None = None
+    """Like the other, from when the cards fell idle. Unset: jobs are only warned."""
+    max_utilization: float = Field(0.02, ge=0, lt=1)
+    """A card is idle while it stays at or under this."""
+
+
 class Pool(Section):
     machines: tuple[str, ...] = ()
     """Node names. The default pool also has every worker that no pool lists."""
@@ -89,6 +97,9 @@ class Pool(Section):
     """By the type of slot. Like the priority, they are for trials whose file names none."""
     cores_per_slot: int = Field(1, ge=1)
     """On agents with no cards."""
+    idle_gpus: IdleGpus | None = None
+    task_disk_limit_mib: int | None = Field(None, gt=0)
+    """What a task may write to its machine's own disk."""
 
 
 class DefaultPools(Section):

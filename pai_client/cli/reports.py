@@ -45,7 +45,7 @@ def print_jobs(jobs: Sequence[JobSummary], with_users: bool) -> None:
                 job.gpu_count,
                 local_time(job.submitted_at),
                 _run_time(job),
-                explanation(job) if job.state in ("WAITING", "FAILED") else "",
+                explanation(job) if job.state in ("WAITING", "RUNNING", "FAILED") else "",
             )
             for job in jobs
         ),

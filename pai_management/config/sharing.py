@@ -1,9 +1,9 @@
 """How the cluster is shared: virtual clusters, and the pools of machines that they draw on."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pai_formats.documents import Document, Text, nearest
 from pai_management.config.findings import Findings
@@ -17,7 +17,9 @@ from pai_management.config.values import (
     Keys,
     Label,
     OneOrMore,
+    Period,
     ResourceName,
+    Size,
     Switch,
     Word,
 )
@@ -45,6 +47,28 @@ class DefaultPoolsKeys(Keys):
     aux: Label = Field(DEFAULT, description="For all others.")
 
 
+class IdleGpusKeys(Keys):
+    warn_after: Period
+    stop_after: Period | None = Field(None, description="Unset: jobs are only warned.")
+    max_percent: Annotated[Count, Field(le=99)] = Field(
+        2, description="A card is idle while its utilization stays at or under this."
+    )
+
+    @model_validator(mode="after")
+    def _warns_first(self) -> Self:
+        if self.stop_after and self.stop_after <= self.warn_after:
+            fix = "Make it longer: both count from when the cards fell idle."
+            raise ValueError("`stop-after` leaves no time after the warning.", fix)
+        return self
+
+    def settings(self) -> dict[str, object]:
+        return {
+            "warn_seconds": self.warn_after,
+            "stop_seconds": self.stop_after,
+            "max_utilization": self.max_percent / 100,
+        }
+
+
 class PoolKeys(Keys):
     description: Text = ""
     machines: Annotated[tuple[Word, ...], OneOrMore] = Field(
@@ -61,6 +85,10 @@ class PoolKeys(Keys):
     default_priority: Annotated[Count, Field(ge=1, le=99)] | None = None
     default_images: DefaultImagesKeys = Field(default_factory=DefaultImagesKeys)
     cores_per_slot: Cores = Field(1, description="On agents with no cards.")
+    idle_gpus: IdleGpusKeys | None = Field(None, description="Unset: idle jobs keep their cards.")
+    task_disk_limit: Size | None = Field(
+        None, description="What a task may write to its machine's own disk."
+    )
 
 
 def check_pool_name(name: str, pools: Collection[str], where: str, findings: Findings) -> None:
@@ -109,10 +137,13 @@ def pool_settings(
                 if pool_of.setdefault(node, pool) != pool:
                     cause = f"{node} is already in the pool `{pool_of[node]}`."
                     findings.refuse(where, cause, "Put each machine in one pool.")
-        settings[pool] = keys.model_dump(exclude={"preemption_warning", "minimum_run_time"}) | {
+        renamed = {"preemption_warning", "minimum_run_time", "task_disk_limit"}
+        settings[pool] = keys.model_dump(exclude=renamed) | {
             "machines": [node for node, owner in pool_of.items() if owner == pool],
             "preemption_warning_seconds": keys.preemption_warning,
             "minimum_run_seconds": keys.minimum_run_time,
+            "idle_gpus": keys.idle_gpus and keys.idle_gpus.settings(),
+            "task_disk_limit_mib": keys.task_disk_limit,
             "default_images": images.model_dump(exclude_none=True)
             | keys.default_images.model_dump(exclude_none=True),
         }

@@ -133,6 +133,12 @@ def _seconds(value: object) -> int:
     return int(float(duration[1]) * units[0])
 
 
+def _a_minute_or_more(seconds: int) -> int:
+    if seconds < 60:
+        raise ValueError(f"this is only {seconds} s.", "Give a minute or more, like `12h`.")
+    return seconds
+
+
 def _data_folder(text: str) -> str:
     if not text.startswith("/"):
         raise ValueError("this is not an absolute path.", "Start it with `/`.")
@@ -162,6 +168,7 @@ HardwareSize = Annotated[int, _read_by(_mebibytes(bare_unit="g"), str | float)]
 """In MiB. A bare number is GiB, as in OpenPAI."""
 Duration = Annotated[int, _read_by(_seconds, str | int)]
 """In seconds."""
+Period = Annotated[Duration, AfterValidator(_a_minute_or_more)]
 OneOrMore = _read_by(_listed, str | list[str])
 DataFolder = Annotated[Word, AfterValidator(_data_folder)]
 ImageName = Annotated[Word, matching(r"\w[\w./:@-]*", "an image", "Correct it.")]

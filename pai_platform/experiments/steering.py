@@ -81,6 +81,8 @@ class Step:
             self._end(trial, TrialState.COMPLETED, "")
         elif trial.stop:
             trial.state = TrialState.PAUSED
+        elif job and not job.stop_requested:
+            self._end(trial, TrialState.CANCELED, job.reason)  # By the platform, which says why.
         else:
             self._end(trial, TrialState.CANCELED, "Its job was stopped.")
 

@@ -34,6 +34,7 @@ CODE_FILE = "code.tar.gz"
 PEERS_FILE = "peers.sh"
 PREEMPTION_FILE = "preempted"
 
+_DISK = "ephemeral-storage"
 # Stands for the pod's address, which only kubelet can fill in. No job file can guess this text.
 _OWN_ADDRESS = uuid4().hex
 
@@ -110,7 +111,7 @@ def pod_manifest(
         "imagePullPolicy": "Always" if is_own_image or task.role.always_pull else "IfNotPresent",
         "command": [BUSYBOX, "sh", f"{ROOT}/task/wrapper.sh", ROOT, command, *plan.arrivals],
         "env": _environment(plan, Peer(task, _OWN_ADDRESS, ports), name),
-        "resources": {"limits": _limits(plan, task, gpu_resource)},
+        "resources": _resources(plan, task, gpu_resource),
         # Raw sockets could forge the addresses that the machines' firewalls go by.
         "securityContext": {"capabilities": {"drop": ["NET_RAW"]}},
         "volumeMounts": [
@@ -202,7 +203,7 @@ def _environment(plan: AttemptPlan, me: Peer, pod: str) -> list[Manifest]:
     ]
 
 
-def _limits(plan: AttemptPlan, task: Task, gpu_resource: str) -> dict[str, str]:
+def _resources(plan: AttemptPlan, task: Task, gpu_resource: str) -> Manifest:
     size = task.role.resources
     limits = {"cpu": str(size.cpus), "memory": f"{size.memory_mib}Mi"}
     if size.gpus:
@@ -210,7 +211,11 @@ def _limits(plan: AttemptPlan, task: Task, gpu_resource: str) -> dict[str, str]:
     pool = policy.pools(plan.settings).get(plan.pool)
     if task.role.rdma and pool and pool.rdma_resource:
         limits[pool.rdma_resource] = "1"
-    return limits
+    if pool and pool.task_disk_limit_mib:
+        limits[_DISK] = f"{pool.task_disk_limit_mib}Mi"
+        # Unless told otherwise, Kubernetes would reserve it all, and turn away tasks that fit.
+        return {"limits": limits, "requests": {_DISK: "0"}}
+    return {"limits": limits}
 
 
 def _secret(

@@ -81,6 +81,10 @@ class AttemptRow(Base):
     """Set when the attempt begins to end, and final once `ended_at` is."""
     exit_code: Mapped[int | None]
     message: Mapped[str] = mapped_column(default="")
+    idle_since: Mapped[datetime | None]
+    """From then until `idle_seen_at`, all of its cards were measured to be idle."""
+    idle_seen_at: Mapped[datetime | None]
+    idle_warned_at: Mapped[datetime | None]
     runs: Mapped[list["RunRow"]] = relationship(
         lazy="selectin", order_by="RunRow.id", passive_deletes=True
     )
@@ -131,6 +135,8 @@ class RunRow(Base):
     end_after: Mapped[datetime | None]
     """When a condemned run's pod is to be deleted."""
     preempted_for: Mapped[str | None]
+    met_full_disk: Mapped[bool | None]
+    """kubelet evicted it because its machine's disk was nearly full."""
     usage: Mapped[UsageRow] = relationship(lazy="joined")
 
     @property

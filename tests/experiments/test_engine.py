@@ -14,6 +14,7 @@ from pai_platform.jobs.code import code_key, discard_unused_code
 from pai_platform.store import utc_now
 from tests.experiments.files import ASHA, RATE
 from tests.experiments.scripted_experiment import USER, ScriptedExperiment
+from tests.jobs.scripted_cluster import shortage
 
 
 @pytest.fixture
@@ -162,6 +163,14 @@ def test_activating_before_the_pause_has_landed_loses_nothing(create):
     trial.exits(0)
     search.running()
     assert search.states == "running"
+
+
+def test_a_trial_that_the_platform_stops_has_the_reason_and_its_search_goes_on(create):
+    search = create(random(2, max_concurrent_trials=1))
+    [trial] = search.running()
+    trial.job.pods[0].is_evicted(shortage("60Gi"))
+    assert search.settle().states == "canceled queued"
+    assert "filled the disk" in trial.summary.reason
 
 
 def test_cancel_ends_running_and_waiting_trials_and_delete_erases_them(create):

@@ -13,6 +13,7 @@ from pai_formats.jobs import parse_job
 from pai_platform import jobs
 from pai_platform.jobs.controller import errands, loop
 from pai_platform.jobs.controller.cluster import Cluster
+from pai_platform.jobs.controller.handover import ANNOUNCE
 from pai_platform.jobs.controller.leader import leadership
 from pai_platform.jobs.controller.views import read_node, read_pod
 from pai_platform.kube.api import KubernetesError
@@ -20,6 +21,15 @@ from pai_platform.settings import Settings
 from pai_platform.store import utc_now
 from pai_platform.store.artifacts import FolderStore
 from tests.support.job_texts import job_text
+
+
+def shortage(used, resource="ephemeral-storage"):
+    """kubelet's words for an eviction from a disk of 100 GiB."""
+    return (
+        f"The node was low on resource: {resource}. Threshold quantity: 5368709200, available: "
+        f"4194304Ki. Container task was using {used}, request is 0, has larger consumption of "
+        f"{resource}. "
+    )
 
 
 class ScriptedPod:
@@ -30,7 +40,7 @@ class ScriptedPod:
         pin = spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
         self.node = spec["nodeName"] = pin["nodeSelectorTerms"][0]["matchFields"][0]["values"][0]
         self.variables = {v["name"]: v.get("value") for v in spec["containers"][0]["env"]}
-        self.files, self.output = {}, b""
+        self.files, self.output, self.announced = {}, b"", []
         self.last_event = ""
         self.waits("ContainerCreating")
 
@@ -55,6 +65,10 @@ class ScriptedPod:
     def is_rejected(self):
         why = {"reason": "UnexpectedAdmissionError", "message": "Allocate failed: GPU is lost"}
         self.manifest["status"] = {"phase": "Failed", **why}
+
+    def is_evicted(self, message):
+        self.exits(137)
+        self.manifest["status"] |= {"reason": "Evicted", "message": message}
 
     def _is(self, phase, state):
         statuses = [{"state": state}]
@@ -109,7 +123,10 @@ class ScriptedKubernetes:
             yield b"2030-01-01T00:00:00.1Z " + line
 
     def execute(self, pod, command, stdin):
-        self.pods[pod].files[command[-2].rpartition("/")[2]] = b"".join(stdin)
+        if ANNOUNCE in command:
+            self.pods[pod].announced.append(command[-1])
+        else:
+            self.pods[pod].files[command[-2].rpartition("/")[2]] = b"".join(stdin)
 
     def nodes(self):
         for name, ready in self.ready.items():
@@ -153,7 +170,7 @@ class Platform:
     def now(self):
         return utc_now() + self._ahead
 
-    def start_controller(self):
+    def start_controller(self, *, after=0):
         self._stack, self._cluster, self._seen = ExitStack(), Cluster(), ({}, {})
         self._news = set()
         session = self._stack.enter_context(leadership(self.database))
@@ -161,7 +178,7 @@ class Platform:
             session, self.settings, self.kubernetes, self.artifacts, self._cluster, self._news.add
         )
         self._stack.callback(self._controller.close)
-        self.settle()
+        self.settle(after=after)
 
     def kill_controller(self):
         self._stack.close()

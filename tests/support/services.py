@@ -61,6 +61,13 @@ def copy_of(admin, parent):
     return replace(admin, folder=shutil.copytree(admin.folder, parent / "configuration"))
 
 
+@contextmanager
+def editing(path):
+    contents = yaml.safe_load(path.read_text()) or {}
+    yield contents
+    path.write_text(yaml.safe_dump(contents))
+
+
 def states(admin):
     rows = json.loads(admin.paictl("service", "status", "--json").stdout)
     return {row["name"]: row["state"] for row in rows}

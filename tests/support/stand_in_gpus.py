@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
 from pai_formats.gpus import SHARES_FILE, read_slots
 from pai_management.machine_paths import NVIDIA_TOOLKIT
 from pai_platform.device_plugin.cdi import SPEC_FILE
@@ -17,7 +15,7 @@ from pai_platform.device_plugin.inspection import SEEN_FILE
 from tests.support.admin import Admin, eventually
 from tests.support.file_server import serving
 from tests.support.lab import run_on
-from tests.support.services import copy_of
+from tests.support.services import copy_of, editing
 
 PROGRAMS = Path(__file__).parent / "stand_in_nvidia"
 FOLDER = "/etc/stand-in-gpus"
@@ -81,7 +79,7 @@ class GpuMachine:
 
     def set_agents(self, **cards):
         """Each agent gets a pool of the same name."""
-        with _editing(self.admin.folder / "services-configuration.yaml") as sections:
+        with editing(self.admin.folder / "services-configuration.yaml") as sections:
             sections["pools"] = {name: {} for name in cards}
             sections["agents"] = {
                 name: {"machine": self.machine.name, "pool": name, "visible-gpus": visible}
@@ -106,7 +104,7 @@ def gpu_machine(admin, lab, folder, services=("drivers",)):
     gpus = GpuMachine(copy_of(admin, folder), lab.machines[-1])
     name = gpus.machine.name
     publish_toolkit(folder / "nvidia", architecture=admin.config.machines[-1].hardware.architecture)
-    with _editing(gpus.admin.folder / "cluster-configuration.yaml") as file:
+    with editing(gpus.admin.folder / "cluster-configuration.yaml") as file:
         [entry] = [entry for entry in file["machine-list"] if entry["hostname"] == name]
         usual = file["machine-sku"][entry["machine-type"]]
         file["machine-sku"]["two-cards"] = usual | {"gpu": {"type": "Tesla-T4", "count": 2}}
@@ -120,7 +118,7 @@ def gpu_machine(admin, lab, folder, services=("drivers",)):
         )
         gpus.set_cards("fine", "fine")
         with serving(folder / "nvidia") as repository:
-            with _editing(gpus.admin.folder / "kubernetes-configuration.yaml") as file:
+            with editing(gpus.admin.folder / "kubernetes-configuration.yaml") as file:
                 file["kubernetes"]["nvidia-mirror"] = repository.url
             yield gpus
     finally:
@@ -144,10 +142,3 @@ def _take_cards_away(gpus):
         resources.pop("nvidia.com/gpu", None)
     change = json.dumps({"status": {"capacity": resources, "allocatable": resources}})
     gpus.admin.kubectl("patch", "node", gpus.machine.name, "--subresource=status", "-p", change)
-
-
-@contextmanager
-def _editing(path):
-    contents = yaml.safe_load(path.read_text()) or {}
-    yield contents
-    path.write_text(yaml.safe_dump(contents))

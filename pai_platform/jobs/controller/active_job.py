@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from pai_formats.jobs import JobSecrets
@@ -42,6 +43,8 @@ class ActiveJob:
         self.row, self.attempt = row, attempt
         self.key = row.key
         self.spec = read_job(file)
+        self.warning = ""
+        """Shown as its reason while this attempt runs."""
         self._session, self._settings, self._file = session, settings, file
 
     @cached_property
@@ -68,6 +71,15 @@ class ActiveJob:
 
     def event(self, reason: str, message: str, *, warning: bool = False) -> None:
         add_event(self._session, self.row, reason, message, warning=warning)
+
+    def full_disks_before(self, run: RunRow) -> int:
+        """How many earlier runs of the same task were evicted from a full disk."""
+        earlier = (
+            select(func.count())
+            .join_from(RunRow, AttemptRow)
+            .where(AttemptRow.job_id == self.row.id, RunRow.rank == run.rank, RunRow.id != run.id)
+        )
+        return self._session.scalar(earlier.where(RunRow.met_full_disk.is_(True))) or 0
 
     def unplaced(self) -> dict[int, datetime]:
         """The ranks that need a place, and when each may have one."""
@@ -141,13 +153,17 @@ class ActiveJob:
             run.preempted_for = for_gang
             self.condemn(run, result, at)
         if self.spec.gang:
-            self._conclude(result)
+            self.conclude(result)
         self.event("Preempted", f"{why} It gets SIGTERM at {at:%H:%M:%S} UTC.", warning=True)
+
+    def conclude(self, result: Result) -> None:
+        self.attempt.outcome, self.attempt.message = result.outcome, result.message
+        self.attempt.exit_code = result.exit_code
 
     def judge(self, now: datetime) -> None:
         """Decides whether the attempt is over, and if so condemns what still runs."""
         if not self.attempt.outcome and (result := self._result(now)):
-            self._conclude(result)
+            self.conclude(result)
         is_in_warning = self.attempt.outcome == Outcome.PREEMPTED and not self.row.stop_requested
         if self.attempt.outcome and not is_in_warning:
             for run in self.live_runs:
@@ -184,17 +200,13 @@ class ActiveJob:
         results = [Result(Outcome(str(run.outcome)), run.message, run.exit_code) for run in runs]
         return completion.task_result(self.spec, self.tasks[runs[0].rank], results)
 
-    def _conclude(self, result: Result) -> None:
-        self.attempt.outcome, self.attempt.message = result.outcome, result.message
-        self.attempt.exit_code = result.exit_code
-
     def _end_attempt(self, now: datetime) -> None:
         attempt, row = self.attempt, self.row
         # Peers often crash before anyone knows that a machine is gone. That is not their failure.
         lost = next((run for run in attempt.runs if run.outcome == Outcome.LOST), None)
         if lost and self.spec.gang and attempt.outcome == Outcome.FAILED:
-            self._conclude(Result(Outcome.LOST, f"Task {self.tasks[lost.rank]}: {lost.message}"))
-        attempt.ended_at = now
+            self.conclude(Result(Outcome.LOST, f"Task {self.tasks[lost.rank]}: {lost.message}"))
+        attempt.ended_at, self.warning = now, ""
         outcome = Outcome(str(attempt.outcome))
         if not completion.runs_again(self.spec, outcome, row.user_retries):
             self._finish(Result(outcome, attempt.message, attempt.exit_code), now)
@@ -246,7 +258,7 @@ class ActiveJob:
             # One that has no address yet is the one that the others wait for.
             slowest = min(starting, key=lambda run: bool(run.address))
             return state, f"Task {self.tasks[slowest.rank]}: {slowest.message}"
-        return state, ""
+        return state, self.warning
 
     def _why_between_runs(self) -> str:
         """For a job that is no gang. The scheduler says nothing until a task's delay is over."""

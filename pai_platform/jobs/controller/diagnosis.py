@@ -80,7 +80,7 @@ def refusal(error: KubernetesError, timeouts: JobTimeouts) -> Obstacle:
 
 def _ended_by_kubernetes(pod: Pod, verdict: Cause) -> Result:
     said = f"{verdict.reason}: {verdict.message}"
-    if verdict.reason == "Evicted" and "exceeds" in verdict.message:
+    if verdict.reason == "Evicted" and "exceeds the limit" in verdict.message:
         return Result(Outcome.FAILED, f"It used more storage than it may. {verdict.message}")
     if verdict.reason == "UnexpectedAdmissionError" or verdict.message.startswith(_REJECTED):
         return Result(Outcome.MACHINE_FAULT, f"Machine {pod.node} turned it away. {said}")

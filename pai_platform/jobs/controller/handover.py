@@ -1,4 +1,4 @@
-"""Putting files into a task's container: its code, its peers, a warning of preemption.
+"""Putting files into a task's container: its code, its peers, warnings.
 
 They go through Kubernetes' exec, so the wrapper needs no network client and no credentials.
 """
@@ -30,6 +30,14 @@ busybox=$0 file=$1 size=$2
 "$busybox" mv "$file.$$" "$file"
 """
 
+# The output of the first process is the task's log. A terminal that is held must not hold this.
+ANNOUNCE = """
+for output in /proc/1/fd/1 /dev/pts/[0-9]*; do
+    if [ -w "$output" ]; then "$0" timeout 2 "$0" printf '\\n%s\\n' "$1" >"$output"; fi
+done
+exit 0
+"""
+
 
 class Release:
     """What lets the tasks of one attempt past the start barrier."""
@@ -56,6 +64,11 @@ class Release:
             own = variables.framework_variables(self._peers[rank], self._peers)
             script = (self._shared_script + exports(own)).encode()
             send_file(self._kubernetes, pod, PEERS_FILE, [script], len(script))
+
+
+def announce(kubernetes: Kubernetes, pod: str, line: str) -> None:
+    """In the task's log, and on the terminals that are open in it."""
+    kubernetes.execute(pod, [BUSYBOX, "sh", "-c", ANNOUNCE, BUSYBOX, line], ())
 
 
 def send_file(

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from pai_platform.accounts.virtual_clusters import with_added
 from pai_platform.errors import UnavailableError
 from pai_platform.jobs.code import discard_unused_code
+from pai_platform.jobs.controller import idle_gpus
 from pai_platform.jobs.controller.active_job import ActiveJob
 from pai_platform.jobs.controller.admission import Admission
 from pai_platform.jobs.controller.cluster import Cluster
@@ -48,6 +49,7 @@ class Controller:
         self._machines = Machines(session, settings)
         self._admission = Admission(settings)
         self._storage = StorageWatch(session, settings, cluster)
+        self._cards = idle_gpus.CardMeter(settings, self._errands)
         self._world = Surroundings(
             settings,
             kubernetes,
@@ -56,6 +58,7 @@ class Controller:
             self._machines,
             self._errands,
             self._storage,
+            self._cards,
             look_again,
         )
         self._jobs: dict[str, ActiveJob] = {}
@@ -73,9 +76,10 @@ class Controller:
         if sweep:
             keys |= self._supervisors.keys() | self._cluster.tasks.keys()
             self._storage.refresh()
+            self._cards.refresh(now)
             self._do_chores(now)
         strays_before = self._stray_nodes()
-        self._step(keys - {_CHORES}, now)
+        self._step(keys - {_CHORES, idle_gpus.ERRANDS_KEY}, now)
         if refresh := sweep or self._stray_nodes() != strays_before:
             held = self._admission.holdings()
             self._machines.refresh(self._cluster, held, self._stray_nodes(), now)

@@ -10,7 +10,9 @@ from pai_platform.jobs.controller import diagnosis
 from pai_platform.jobs.controller.active_job import ActiveJob
 from pai_platform.jobs.controller.cluster import Cluster
 from pai_platform.jobs.controller.errands import Errands
+from pai_platform.jobs.controller.full_disks import disk_ending
 from pai_platform.jobs.controller.handover import send_file
+from pai_platform.jobs.controller.idle_gpus import CardMeter, IdleGpuWatch
 from pai_platform.jobs.controller.idleness import IdleWatch
 from pai_platform.jobs.controller.kubernetes import Kubernetes
 from pai_platform.jobs.controller.log_shipping import LogShipper, StoredLog
@@ -37,6 +39,7 @@ class Surroundings:
     machines: Machines
     errands: Errands
     storage: StorageWatch
+    cards: CardMeter
     look_again: Callable[[str], None]
     """Takes a job's key. Any thread may call it."""
 
@@ -48,6 +51,7 @@ class Supervisor:
         self._shippers: dict[str, LogShipper] = {}
         self._troubles_told: set[str] = set()
         self._idle_watch = IdleWatch(job, world.kubernetes, world.errands)
+        self._gpu_watch = IdleGpuWatch(job, world.cards, world.kubernetes, world.errands)
         self._starter = Starter(
             job,
             world.kubernetes,
@@ -65,6 +69,7 @@ class Supervisor:
             self._look(run, pods.get(job.pod_name(run)), now)
         self._idle_watch.step(now)
         job.judge(now)
+        self._gpu_watch.step(now)
         starting = [run for run in job.live_runs if not (run.started_at or run.outcome)]
         if starting:
             self._starter.advance(starting, now)
@@ -97,6 +102,10 @@ class Supervisor:
             self._world.machines.acquit(run.agent, role.resources.gpus, now)
         if pod.is_running:
             self._tell_of_storage(pod)
+        if result := disk_ending(job, run, pod):
+            # An event as well, since a peer that crashed first may have given the job its reason.
+            self._tell_once("OutOfDisk", f"Task {job.tasks[run.rank]}: {result.message}")
+            job.record(run, result)
         if not run.outcome and (result := diagnosis.ending(pod, role)):
             job.record(run, self._world.storage.explained(result, job, pod))
             if result.exit_code is not None and not run.started_at:
@@ -104,9 +113,12 @@ class Supervisor:
 
     def _tell_of_storage(self, pod: Pod) -> None:
         for reason, message in self._world.storage.troubles(self._job, pod):
-            if reason not in self._troubles_told:
-                self._troubles_told.add(reason)
-                self._job.event(reason, message, warning=True)
+            self._tell_once(reason, message)
+
+    def _tell_once(self, reason: str, message: str) -> None:
+        if reason not in self._troubles_told:
+            self._troubles_told.add(reason)
+            self._job.event(reason, message, warning=True)
 
     def _wind_up(self, run: RunRow, pod: Pod | None, now: datetime) -> None:
         job, world = self._job, self._world
