@@ -5,7 +5,7 @@ import socket
 import httpx
 import pytest
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 
 
 def test_it_has_the_visitors_own_address_by_every_way_in(admin, researcher):
