@@ -11,8 +11,9 @@ import { Legend } from "./legend.js";
 import { Plot } from "./plot.js";
 import { readSeries } from "./series.js";
 
-// A slow source is asked less often, so that an open tab takes a tenth of its time at most.
+// A slow source is asked less often, but one slow answer must not freeze a chart for minutes.
 const REST_FACTOR = 10;
+const LONGEST_REST_MS = 15_000;
 
 class Chart {
   series = [];
@@ -55,7 +56,7 @@ class Chart {
     }
     this.figure.ariaBusy = false;
     if (this.options.refresh && !answer.settled) {
-      this.#loadLater(Math.max(this.options.refresh * 1000, took * REST_FACTOR));
+      this.#loadLater(Math.max(this.options.refresh * 1000, Math.min(took * REST_FACTOR, LONGEST_REST_MS)));
     }
   }
 

@@ -25,7 +25,7 @@ export class Legend {
     this.table.replaceChildren(...all.map((series) => this.#row(series)));
   }
 
-  // The values at `x`, or with none the latest.
+  // The values at `x`, or with none the latest, and of bars their sum.
   read(x, [start, end]) {
     let closest;
     this.#all.forEach((series, position) => {
@@ -33,7 +33,9 @@ export class Legend {
       const at = series.x[index];
       if (at !== undefined && !(Math.abs(closest - x) <= Math.abs(at - x))) closest = at;
       const item = this.list.children[position];
-      item.querySelector("b").textContent = this.#format(series.y[index]);
+      const isSummed = x === undefined && this.options.shape === "bars";
+      const value = isSummed ? series.y.reduce((sum, height) => sum + height, 0) : series.y[index];
+      item.querySelector("b").textContent = this.#format(value);
       item.querySelector("button").ariaPressed = !series.isHidden;
     });
     const isPointing = x !== undefined && closest !== undefined;
