@@ -9,6 +9,11 @@ from tests.support.browser import confirm, press, review
 
 NAME = "<b>a & b #1%?.html"
 PAGE = b"<script>alert(1)</script>\n"
+DROP = """() => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File(["abcdef"], "dropped", {lastModified: 1000}));
+  document.dispatchEvent(new DragEvent("drop", {dataTransfer}));
+}"""
 
 
 @pytest.fixture
@@ -68,7 +73,7 @@ def test_files_go_up_come_back_and_are_renamed_and_deleted(page, upload):
     expect(page.get_by_text("This folder is empty")).to_be_visible()
 
 
-def test_an_upload_asks_before_it_replaces_and_tells_of_a_full_quota(owner, page, upload):
+def test_an_upload_asks_before_it_replaces_tells_of_a_full_quota_and_resumes(owner, page, upload):
     def content():
         return owner.get("/api/v2/files/content?path=notes").content
 
@@ -84,6 +89,13 @@ def test_an_upload_asks_before_it_replaces_and_tells_of_a_full_quota(owner, page
     confirm(page)
     expect(news).to_contain_text(["Not uploaded", "Uploaded", "does not fit"])
     assert content() == b"new"
+
+    # What has arrived of a file is not sent again.
+    begun = {"path": "dropped", "upload": "6-1000", "offset": 0}
+    owner.patch("/api/v2/files/upload", params=begun, content=b"ABC").raise_for_status()
+    page.evaluate(DROP)
+    expect(page.locator("#listing tbody th")).to_have_text(["dropped", "notes"])
+    assert owner.get("/api/v2/files/content?path=dropped").content == b"ABCdef"
 
 
 def test_a_file_is_never_a_page_and_others_files_stay_theirs(api, owner, owner_http):

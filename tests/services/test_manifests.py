@@ -48,14 +48,14 @@ def test_configured_ports_reach_the_pods_and_their_settings(tmp_path):
     sections = {
         "rest-server": {"server-port": 1186},
         "webportal": {"server-port": 1286},
-        "pylon": {"port": 8080, "pages-port": 1287},
+        "pylon": {"port": 8080, "pages-port": 1287, "notebook-port": 1288},
     }
     config = make_configuration(tmp_path, sections)
     ports = {name: list(host_ports(rendered(config, name))) for name in [*sections, "postgresql"]}
     assert ports == {
         "rest-server": [1186],
         "webportal": [1286],
-        "pylon": [8080, 1287],
+        "pylon": [8080, 1287, 1288],
         "postgresql": [],
     }
     settings = settings_of(config, "webportal")
