@@ -1,5 +1,6 @@
 """Serving an application over HTTP, or TLS when the settings have a certificate."""
 
+import gc
 import socket
 
 import uvicorn
@@ -45,4 +46,6 @@ class WebServer:
             raise PaiError(Problem(cause, fix)) from None
         # asyncio does this only for sockets of its own making. Without it, replies lag by 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # What was imported stays. Without this, each full collection walks it, in mid-request.
+        gc.freeze()
         uvicorn.Server(self._config).run([listener])

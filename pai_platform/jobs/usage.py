@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Date, Float, cast, func, or_, select, true
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import InstrumentedAttribute, Session, defer
 
 from pai_platform.jobs import policy
 from pai_platform.jobs.states import State
@@ -131,7 +131,7 @@ def virtual_cluster_usage(database: Database, settings: Settings) -> list[Virtua
     )
     with database.transaction() as session:
         used = _held_now(session, UsageRow.virtual_cluster)
-        nodes = session.scalars(select(NodeRow)).all()
+        nodes = session.scalars(select(NodeRow).options(defer(NodeRow.cards))).all()
         counts = {
             name: (queued, total - queued) for name, queued, total in session.execute(counting)
         }

@@ -32,7 +32,7 @@ def build_app(
 
     @asynccontextmanager
     async def running(app: FastAPI) -> AsyncIterator[None]:
-        async with backend.connect(settings) as app.state.http, lifespan(app):
+        async with backend.connect(app.state.settings) as app.state.http, lifespan(app):
             yield
 
     app = FastAPI(openapi_url=None, lifespan=running)

@@ -106,10 +106,11 @@ class Visit:
 
     def to_login(self) -> Response:
         """And from there back to this page."""
-        ended = "true" if self.cookies(SESSION) else ""
+        is_ambiguous = len(self.cookies(SESSION)) > 1
+        ended = "true" if self.username or is_ambiguous else ""
         response = redirect(link(f"{self.site.prefix}/login", next=self.here, ended=ended))
         self.set_cookie(response, SESSION, "", seconds=0)
-        if len(self.cookies(SESSION)) > 1:
+        if is_ambiguous:
             name = self._cookie_name(SESSION)
             for domain, path in _places_of_cookies(self.request.url):
                 response.delete_cookie(name, path, domain, self._is_secure)

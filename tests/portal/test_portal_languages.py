@@ -12,6 +12,8 @@ from pai_platform.portal.i18n import LOCALES, catalogue, preferred_language, rea
 from tests.support.catalogues import PLATFORM, sources, strings_in, untranslated
 
 PLACEHOLDER = re.compile(r"%\(\w+\)[sd]|%%|%|</?\w+")
+# Not part of an address, which some macros make.
+WORD = re.compile(r"(?<![\w/?&-])[A-Za-z][a-z]+")
 
 
 class BareText(HTMLParser):
@@ -20,8 +22,10 @@ class BareText(HTMLParser):
     def __init__(self, template):
         super().__init__()
         self.found, self._exempt = [], []
+        # A value may be a tag's name, so it has to leave a letter behind.
+        blanks = {"variable_begin": "X ", "block_begin": " "}
         tokens = Environment().lex(template)
-        self.feed(" ".join(text for _, kind, text in tokens if kind == "data"))
+        self.feed("".join(t if kind == "data" else blanks.get(kind, "") for _, kind, t in tokens))
 
     def handle_starttag(self, tag, attributes):
         is_exempt = tag in ("code", "pre", "kbd") or ("translate", "no") in attributes
@@ -37,8 +41,7 @@ class BareText(HTMLParser):
             self._exempt.remove(tag)
 
     def handle_data(self, text):
-        # A tag whose name is a variable reads as text.
-        if not self._exempt and re.search(r"[a-z]{2}", text) and "<" not in text:
+        if not self._exempt and WORD.search(text):
             self.found.append(text.strip())
 
 
@@ -54,7 +57,7 @@ def test_every_string_has_a_translation():
 def test_no_template_has_words_of_its_own():
     assert BareText('<p title="Hi there">{{ _("Yes") }} no <code>ls</code></p>').found == [
         "Hi there",
-        "no",
+        "X  no",
     ]
     templates = [file for file in sources() if file.suffix == ".html"]
     bare = {str(file.relative_to(PLATFORM)): BareText(file.read_text()).found for file in templates}

@@ -48,7 +48,7 @@ def tab(browser, **options):
         context.on("weberror", lambda error: complaints.append(error.error))
         context.on("console", lambda message: complaints.extend(_complaints(message)))
         yield context.new_page()
-    assert complaints == []
+    assert complaints == [], complaints
 
 
 def sign_in(page, username, password):
@@ -84,13 +84,15 @@ def review(page, name):
         _photograph(page, Path(folder) / name)
     if not page.evaluate("'axe' in window"):
         page.evaluate(npm_file(*AXE, "axe.min.js").decode())
-    assert page.evaluate(SERIOUS_FINDINGS) == []
+    findings = page.evaluate(SERIOUS_FINDINGS)
     with _on_a_phone(page, "dark"):
-        assert page.evaluate(SERIOUS_FINDINGS) == []
+        findings += page.evaluate(SERIOUS_FINDINGS)
+        assert not findings, "\n".join(findings)
         page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
 
 
 def _photograph(page, stem):
+    page.evaluate("scrollTo(0, 0)")
     page.screenshot(path=f"{stem}-wide.png", full_page=True)
     with _on_a_phone(page, "light"):
         page.screenshot(path=f"{stem}-narrow.png", full_page=True)
@@ -121,6 +123,7 @@ def until_loaded(page):
 
 
 def _complaints(message):
-    # Chromium also logs each refusal that a test provokes.
-    is_refusal = message.text.startswith("Failed to load resource")
-    return [message.text] if message.type == "error" and not is_refusal else []
+    # Chromium also logs each refusal that a test provokes. A crash is never one.
+    text = message.text
+    is_refusal = text.startswith("Failed to load resource") and "status of 500" not in text
+    return [text] if message.type == "error" and not is_refusal else []

@@ -6,8 +6,6 @@ import { _ } from "./i18n.js";
 import { showLocalTimes } from "./times.js";
 import { element, pause, untilVisible } from "./ui.js";
 
-export { pause, untilVisible };
-
 const REFRESH_SECONDS = 2.5;
 const PATIENCE_MS = 30_000;
 const CONTROLS = "a, button, input, summary, [tabindex]";
@@ -56,13 +54,21 @@ async function fill(region) {
 async function fetchPage(address) {
   try {
     const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    // The session has ended, or the page of a list has emptied.
-    if (response.redirected) return location.reload(), {};
+    if (response.redirected) {
+      leaveFor(new URL(response.url));
+      return {};
+    }
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     return response.ok ? { page } : { trouble: page.getElementById("failure").textContent };
   } catch {
     return { trouble: _("The portal is not answering.") };
   }
+}
+
+// The session has ended, or the last page of a list has emptied.
+function leaveFor(address) {
+  if (address.searchParams.has("next")) address.searchParams.set("next", location.pathname + location.search);
+  location.assign(address);
 }
 
 // Nothing may vanish while someone types in it, is about to copy it, or is asked about it.
@@ -93,7 +99,7 @@ function keepingState(id, swap) {
 }
 
 function isTwin(one, other) {
-  const address = (control) => control.form?.getAttribute("action");
+  const address = (control) => control.closest("form")?.getAttribute("action");
   const isSameTag = one.cloneNode().isEqualNode(other.cloneNode());
   return isSameTag && address(one) === address(other) && (!one.matches("button") || one.textContent === other.textContent);
 }
