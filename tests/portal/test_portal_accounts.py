@@ -25,9 +25,8 @@ def names(admin):
     return [user["username"] for user in admin.get("/api/v2/users").json()]
 
 
-def test_a_user_is_added_changed_and_removed_and_the_log_tells_of_it(api, admin, admin_page):
+def test_a_group_and_a_user_are_added_and_changed(api, admin, admin_page):
     page = admin_page
-    store_audit_entries(api.database, 60)
     page.goto("/groups")
     follow(page, "Add group")
     page.get_by_label("Name", exact=True).fill("lab")
@@ -73,6 +72,14 @@ def test_a_user_is_added_changed_and_removed_and_the_log_tells_of_it(api, admin,
     expect(page.get_by_role("button", name="Enable")).to_be_visible()
     assert not api.log_in("student", PASSWORD).is_success
 
+
+def test_a_user_is_removed_and_the_log_tells_of_it(api, admin, admin_page):
+    page = admin_page
+    store_audit_entries(api.database, 60)
+    api.as_user("student").post("/api/v2/groups", json={"groupname": "lab"})
+    admin.post("/api/v2/groups", json={"groupname": "lab"})
+    admin.put("/api/v2/users/student/group", json={"groupname": "lab"})
+    api.log_in("admin", "a guess")
     page.goto("/groups")
     review(page, "groups")
     follow(page, "lab")
@@ -93,10 +100,8 @@ def test_a_user_is_added_changed_and_removed_and_the_log_tells_of_it(api, admin,
     expect(page.locator("tbody tr").last).to_contain_text("log_in")
     page.get_by_label("Outcome").select_option("refused")
     press(page, "Search")
-    expect(page.locator("tbody code")).to_have_text(["log_in", "log_in", "create_user"])
-    assert [each["username"] for each in download(page, "Export CSV")] == [
-        *("student", "student", "admin")
-    ]
+    expect(page.locator("tbody code")).to_have_text(["log_in", "create_group"])
+    assert [each["username"] for each in download(page, "Export CSV")] == ["admin", "student"]
     page.get_by_label("Last day").fill("2020-01-01")
     press(page, "Search")
     expect(page.get_by_text("No entry matches")).to_be_visible()
