@@ -66,7 +66,7 @@ def machine_parts(
             node.name,
             *_state_of_machine(node, alerts[node.name]),
             loads=_asked(node, requests[node.name]) if readings.failure else _used(node, readings),
-            notes=list(dict.fromkeys(message or kind for kind, message in node.troubles)),
+            notes=list(dict.fromkeys(message for _, message in node.troubles if message)),
             alerts=alerts[node.name],
             pool=pools.get(node.name, DEFAULT) if node.is_worker else "",
         )
@@ -84,7 +84,7 @@ def service_parts(services: Iterable[Service]) -> list[Part]:
             _machines_of(service.pods),
             notes=[note for note in (service.status.detail, service.fix) if note],
         )
-        for service in services
+        for service in sorted(services, key=lambda service: service.health.rank)
     ]
 
 
