@@ -46,13 +46,14 @@ class Services:
         self._results: dict[str, Mapping[str, str]] = {}
 
     async def read(self) -> list[Service]:
+        """Those in trouble come first."""
         if not self._cluster.failure:
             await self._read_results()
         known, records = self._settings.known_services, self._cluster.records
         pods = defaultdict(list)
         for pod in self._cluster.pods:
             pods[pod.service].append(pod)
-        return [
+        services = [
             Service(
                 self._status(name, records.get(name, {}), pods[name]),
                 known.get(name, KnownService()).description,
@@ -62,6 +63,7 @@ class Services:
             for name in {**known, **records}
             if (name in known and known[name].is_enabled) or _kinds(records.get(name, {}))
         ]
+        return sorted(services, key=lambda service: (service.health.rank, service.name))
 
     async def _read_results(self) -> None:
         for name, known in self._settings.known_services.items():

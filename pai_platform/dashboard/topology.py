@@ -84,7 +84,7 @@ def service_parts(services: Iterable[Service]) -> list[Part]:
             _machines_of(service.pods),
             notes=[note for note in (service.status.detail, service.fix) if note],
         )
-        for service in sorted(services, key=lambda service: service.health.rank)
+        for service in services
     ]
 
 

@@ -217,7 +217,7 @@ def test_services_are_as_service_status_says_with_the_tests_history(plane, confi
         row = rows.filter(has=page.get_by_text(re.compile(rf"^\s*{status.name}(\s|$)")))
         expect(row.locator(".badge")).to_have_text(status.state.capitalize())
         expect(row).to_contain_text(status.detail.replace("`", ""))
-    expect(page.get_by_text("29 of the last 33 runs passed")).to_be_visible()
+    expect(page.get_by_text("Runs that passed: 29 of 33.")).to_be_visible()
     latest = page.get_by_role("group", name="Latest runs").locator("tbody tr").first
     expect(latest).to_contain_text(MARKUP)
     expect(latest).to_contain_text("3 times in a row")

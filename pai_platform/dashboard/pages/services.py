@@ -15,7 +15,7 @@ async def show_services(visit: Admin) -> Response:
     result = next((each.result for each in services if each.name == "end-to-end-test"), {})
     return visit.page(
         "dashboard/services.html",
-        services=sorted(services, key=lambda service: service.health.rank),
+        services=services,
         words=SERVICE_WORDS,
         runs=read_history(result.get(HISTORY_KEY)),
     )
