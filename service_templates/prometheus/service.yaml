@@ -1,6 +1,7 @@
 description: Keeps the metrics of machines, cards and jobs, and raises the alerts.
 prerequisite: [cluster-configuration]
 groups: [monitoring]
+dispensable: true
 template-list: [prometheus.yaml.j2]
 images: [prometheus]
 data:

@@ -31,6 +31,7 @@ def disk(free, readonly=None, error=None):
     """Of 1000 bytes."""
     return {
         f"node_filesystem_size_bytes{{{DISK}}}": steady(1000),
+        f"node_filesystem_free_bytes{{{DISK}}}": free,
         f"node_filesystem_avail_bytes{{{DISK}}}": free,
         f"node_filesystem_readonly{{{DISK}}}": readonly or steady(0),
         f"node_filesystem_device_error{{{DISK}}}": error or steady(0),
@@ -85,6 +86,9 @@ CASES = {
     "a disk is at 85%": (disk(steady(150)), {"DiskFilling": "/data on gpu1 is filling up: 85%"}),
     "a disk fills fast": (disk("480-1x200"), {"DiskFilling": "is filling up: 70%"}),
     "a disk rests at 70%": (disk(steady(300)), {}),
+    "most of a disk is reserved": (
+        disk(steady(900)) | {f"node_filesystem_avail_bytes{{{DISK}}}": steady(50)}, {},
+    ),
     "a disk is at 95%": (disk(steady(50)), {"DiskFull": "/data on gpu1 is nearly full: 95%"}),
     "a disk turned read-only": (
         disk(steady(500), readonly="0+0x10 1+0x200"), {"DiskFailing": "/data on gpu1 has turned"},
