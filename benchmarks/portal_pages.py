@@ -179,5 +179,5 @@ def measure(page: Page, address: str) -> Any:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--loads", type=int, default=5)
+    parser.add_argument("--loads", type=int, default=3)
     main(**vars(parser.parse_args()))
