@@ -43,6 +43,7 @@ class Declaration(_Strict):
     prerequisite: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     optional: bool = False
+    dispensable: bool = False
     template_list: tuple[str, ...] = Field(min_length=1)
     placement: Placement = "master"
     images: tuple[str, ...] = ()

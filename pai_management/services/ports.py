@@ -48,7 +48,27 @@ def without_held_det_port(
     return config
 
 
+def without_ports(
+    held: Collection[tuple[str, Problem]], dispensable: Collection[str], progress: Progress
+) -> set[str]:
+    """The services to leave out. A held port of any other refuses the whole start."""
+    if refusals := [problem for name, problem in held if name not in dispensable]:
+        raise HeldPortError(*refusals)
+    one_for_each = dict(held)
+    for name, problem in one_for_each.items():
+        cause = f"{problem.cause} So {name} is not started. All else will work."
+        progress.warn(replace(problem, cause=cause))
+    return set(one_for_each)
+
+
 def check_ports(connection: Connection, wanted: Mapping[int, str], pods: Collection[str]) -> None:
+    if held := held_ports(connection, wanted, pods):
+        raise HeldPortError(*held.values())
+
+
+def held_ports(
+    connection: Connection, wanted: Mapping[int, str], pods: Collection[str]
+) -> dict[int, Problem]:
     """`pods` are the ids of the platform's own pods, which may hold the ports."""
     only = " or ".join(f"sport = :{port}" for port in wanted)
     script = LISTENERS_SCRIPT.format(filter=f"'{only}'")
@@ -66,5 +86,4 @@ def check_ports(connection: Connection, wanted: Mapping[int, str], pods: Collect
             "services-configuration.yaml.",
             connection.name,
         )
-    if held:
-        raise HeldPortError(*held.values())
+    return held

@@ -93,6 +93,15 @@ def plan_refresh(catalog: Catalog, selection: Selection, switches: Switches) -> 
     return StartPlan(_in_order(catalog, running), notes)
 
 
+def dispensable(
+    services: Collection[Service], selection: Selection, switches: Switches
+) -> set[str]:
+    """Those that a start can do without: nobody named them, needs them or runs them already."""
+    needed = selection.named.union(*(service.declared.prerequisite for service in services))
+    names = {service.name for service in services if service.declared.dispensable} - needed
+    return {name for name in names if switches.get(name) is not Switch.ON}
+
+
 def plan_stop(catalog: Catalog, selection: Selection, switches: Switches) -> StopPlan:
     if not selection.named:
         return _plan_general_stop(catalog, selection.skipped, switches)

@@ -2,7 +2,7 @@
 
 import base64
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -24,14 +24,20 @@ from pai_management.services.images import ImageDelivery
 from pai_management.services.manifests import host_ports, render_service
 from pai_management.services.objects import apply_service
 from pai_management.services.ports import (
-    HeldPortError,
-    check_ports,
     claim_ports,
+    held_ports,
     without_held_det_port,
+    without_ports,
 )
 from pai_management.services.records import Record, have_run, read_records, switches_of
 from pai_management.services.registries import Registries
-from pai_management.services.selection import Selection, in_use, plan_refresh, plan_start
+from pai_management.services.selection import (
+    Selection,
+    dispensable,
+    in_use,
+    plan_refresh,
+    plan_start,
+)
 from pai_management.services.waiting import await_ready, restart_stuck_pods
 
 
@@ -57,10 +63,11 @@ def start_services(
         progress.note(note)
     if "pylon" in plan.names:
         cluster = _with_free_det_port(cluster, progress)
-    if plan.names:
-        services = [catalog[name].fitted_to(cluster.config) for name in plan.names]
-        _Start(cluster, services, records, bundle_file, progress, before_each).run()
-    return plan.names
+    if not plan.names:
+        return []
+    services = [catalog[name].fitted_to(cluster.config) for name in plan.names]
+    start = _Start(cluster, services, records, bundle_file, progress, before_each)
+    return start.run(dispensable(services, selection, switches_of(records)))
 
 
 class _Start:
@@ -94,17 +101,18 @@ class _Start:
         self._manifests = {s.name: found for s, found in zip(services, rendered, strict=True)}
         self._abandoned = threading.Event()
 
-    def run(self) -> None:
-        self._check_ports()
+    def run(self, dispensable: Collection[str]) -> list[str]:
+        left_out = without_ports(self._held_ports(), dispensable, self._progress)
+        services = [service for service in self._services if service.name not in left_out]
         starts: dict[str, Future[bool]] = {}
         # One thread prepares the machines, so that what is needed first is sent first.
         with ThreadPoolExecutor(1) as sender, ThreadPoolExecutor(len(self._services)) as starter:
             try:
                 slowest_first = sorted(
-                    self._services, key=lambda service: -service.declared.ready_within_seconds
+                    services, key=lambda service: -service.declared.ready_within_seconds
                 )
                 sent = {s.name: sender.submit(self._prepare_machines, s) for s in slowest_first}
-                for service in self._services:
+                for service in services:
                     prepared = sent[service.name]
                     needed = [starts[n] for n in service.declared.prerequisite if n in starts]
                     starts[service.name] = starter.submit(self._start, service, prepared, needed)
@@ -114,8 +122,9 @@ class _Start:
                 self._abandoned.set()
         if problems:
             raise PaiError(*problems)
+        return list(starts)
 
-    def _check_ports(self) -> None:
+    def _held_ports(self) -> list[tuple[str, Problem]]:
         wanted = claim_ports(
             [
                 (machine, port, service.name)
@@ -127,15 +136,17 @@ class _Start:
         ours = [pod["metadata"]["uid"] for pod in self._cluster.api.find(POD, labels=SERVICE_LABEL)]
         master = self._cluster.config.platform_master
 
-        def check(machine: Machine) -> None:
+        def look(machine: Machine) -> list[tuple[str, Problem]]:
             try:
-                check_ports(self._cluster.fleet[machine.login], wanted[machine], ours)
-            except PaiError as error:
+                held = held_ports(self._cluster.fleet[machine.login], wanted[machine], ours)
+            except PaiError:
                 # A worker that cannot be reached draws its warning when its images are sent.
-                if machine == master or isinstance(error, HeldPortError):
+                if machine == master:
                     raise
+                return []
+            return [(wanted[machine][port], problem) for port, problem in held.items()]
 
-        for_each(list(wanted), check)
+        return [held for found in for_each(list(wanted), look) for held in found]
 
     def _prepare_machines(self, service: Service) -> None:
         if self._abandoned.is_set():

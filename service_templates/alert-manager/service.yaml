@@ -1,6 +1,7 @@
 description: Sends the alerts by mail and to a webhook.
 prerequisite: [cluster-configuration]
 groups: [monitoring]
+dispensable: true
 template-list: [alert-manager.yaml.j2]
 images: [alert-manager]
 data:

@@ -5,11 +5,20 @@ import socket
 
 import pytest
 
+from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError
 from pai_management.remote import connect_all
+from pai_management.services.catalog import load_catalog
 from pai_management.services.data import erase_folder, measure_folder, prepare_folder
 from pai_management.services.manifests import host_ports
-from pai_management.services.ports import check_ports, claim_ports, without_held_det_port
+from pai_management.services.ports import (
+    check_ports,
+    claim_ports,
+    held_ports,
+    without_held_det_port,
+    without_ports,
+)
+from pai_management.services.selection import Selection, dispensable, select
 from tests.support.config_files import HeardProgress
 from tests.support.services import make_configuration, rendered
 from tests.support.sshd import free_port, running_sshd
@@ -66,9 +75,31 @@ def test_the_gateway_does_without_a_held_port_of_det(connection, tmp_path):
         config = make_configuration(tmp_path, {"pylon": {"det-port": port}})
         without = without_held_det_port(config, connection, [], progress)
     assert port in host_ports(rendered(config, "pylon"))
-    assert list(host_ports(rendered(without, "pylon"))) == [80, 9287]
+    assert list(host_ports(rendered(without, "pylon"))) == [80, 9287, 9288]
     assert f"`det` needs port {port}" in progress.warnings[0].cause
     assert without_held_det_port(config, connection, [], progress) is config
+
+
+def test_a_machines_own_node_exporter_does_not_keep_the_platform_down(sshd, connection):
+    catalog, progress = load_catalog(), HeardProgress()
+    services = [service for service in catalog.values() if not service.declared.optional]
+
+    def left_out(name, selection=None, switches=None, among=services):
+        [problem] = held_ports(connection, {sshd.port: name}, []).values()
+        spared = dispensable(among, selection or Selection(), switches or {})
+        return without_ports([(name, problem)] * 2, spared, progress)
+
+    assert left_out("node-exporter") == {"node-exporter"}
+    [warning] = progress.warnings
+    assert "which sshd" in warning.cause and "node-exporter is not started" in warning.cause
+    for name, situation in (
+        ("pylon", {}),
+        ("node-exporter", {"selection": select(catalog, ["monitoring"])}),
+        ("node-exporter", {"switches": {"node-exporter": Switch.ON}}),
+        ("prometheus", {"among": [*services, catalog["grafana"]]}),
+    ):
+        with pytest.raises(PaiError, match=f"{name} needs port"):
+            left_out(name, **situation)
 
 
 def test_two_services_cannot_share_a_port():
