@@ -55,6 +55,7 @@ def test_it_tells_who_did_what_to_which_thing(api, admin, owner):
     api.as_user("stranger").put("/api/v2/jobs/owner~train/executionType", json={"value": "STOP"})
     admin.put("/api/v1/jobs/train/executionType", json={"value": "STOP"})
     owner.put("/api/v2/files/content", params={"path": "notes.txt"}, content=b"text")
+    owner.post("/api/v2/files/move", params={"path": "notes.txt", "to": "old.txt"})
     owner.put("/api/v2/users", json={"data": {"username": "owner", "admin": True}})
     admin.put("/api/v1/user", data={"username": "new", "password": PASSWORD, "modify": False})
     admin.put("/api/v2/users/new/group", json={"groupname": "vision", "username": "decoy"})
@@ -71,6 +72,7 @@ def test_it_tells_who_did_what_to_which_thing(api, admin, owner):
         ("stranger", "stop_job", "owner~train", "value=STOP", "ForbiddenUserError"),
         ("admin", "stop_job", "owner~train", "value=STOP", ""),
         ("owner", "write_file", "notes.txt", "", ""),
+        ("owner", "move_file", "notes.txt", "to=old.txt", ""),
         ("owner", "update_user", "owner", "admin=true", "ForbiddenUserError"),
         ("admin", "create_user", "new", "new password", ""),
         ("admin", "join_group", "new", "groupname=vision", ""),

@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 from fastapi.responses import StreamingResponse
 
+from pai_platform.api import auditing
 from pai_platform.api.access import UncountedToken
 from pai_platform.api.dependencies import ConfiguredDep, DatabaseDep
 from pai_platform.api.routes.code import ARCHIVE as BYTES
@@ -131,6 +132,7 @@ async def make_folder(files: FilesDep, threads: ThreadsDep, path: str) -> Done:
 @router.post("/move")
 async def move_file(files: FilesDep, threads: ThreadsDep, path: str, to: str) -> Done:
     """Gives a file or a folder another name or place. It replaces nothing."""
+    auditing.note(detail=f"to={to}")
     if is_on_hdfs(path) != is_on_hdfs(to):
         raise InvalidParametersError("Nothing moves into or out of HDFS. Copy it in a job.")
     await threads.run(lambda: files.move(path, to))
