@@ -201,7 +201,10 @@ def _is_hollow(node: Node) -> bool:
 
 
 def _names_in(name: str, node: Node) -> list[str]:
-    return [f"{name}.{key}" for key in node.value] if isinstance(node.value, dict) else [name]
+    if not isinstance(node.value, dict):
+        return [name]
+    # A mapping is left empty when all of its keys were moved, and so are read.
+    return [f"{name}.{key}" for key, each in node.value.items() if each.value != {}]
 
 
 def _unshared(node: Node) -> Node:

@@ -63,6 +63,12 @@ def test_what_has_no_effect_here_is_named(tmp_path):
     assert secret_files(rendered(config, "prometheus"), "prometheus")["own-alerts.yaml"] == rules
 
 
+def test_mail_that_will_be_sent_is_not_called_unread(tmp_path):
+    handler = {"port": 9095, "email-configs": LATE_MAIL | LOGIN}
+    [warning] = make_configuration(tmp_path, {"alert-manager": {"alert-handler": handler}}).warnings
+    assert "alert-handler.port" in warning.cause and "email-configs" not in warning.cause
+
+
 @pytest.mark.parametrize(
     ("section", "keys", "cause"),
     [
