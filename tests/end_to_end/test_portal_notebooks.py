@@ -58,7 +58,7 @@ def test_a_notebook_runs_a_cell_apart_from_the_portal_and_tensorboard_shows_it(
     portal = f"http://{admin.config.platform_master.address}"
     name = start(page, "JupyterLab")
     page.locator(".jp-LauncherCard[data-category=Notebook]").first.click()
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+    page.get_by_text("(ipykernel) | Idle").wait_for()
     page.locator(".jp-Cell .cm-content").click()
     page.keyboard.insert_text(CELL)
     page.keyboard.press("Shift+Enter")
