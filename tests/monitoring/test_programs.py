@@ -244,8 +244,10 @@ def the_gateway_lets_only_admins_through(stack):
 
     silence = {
         "matchers": [{"name": "machine", "value": "two", "isRegex": False}],
-        "startsAt": "2020-01-01T00:00:00Z", "endsAt": "2100-01-01T00:00:00Z",
-        "createdBy": "admin", "comment": "It is being repaired.",
+        "startsAt": "2020-01-01T00:00:00Z",
+        "endsAt": "2100-01-01T00:00:00Z",
+        "createdBy": "admin",
+        "comment": "It is being repaired.",
     }
     silences = "/alert-manager/api/v2/silences"
     pages = f"http://127.0.0.1:{stack.gateway.pages_port}"

@@ -15,7 +15,9 @@ RELEASES = {
     "v0.8": {
         "grafana": {"grafana-port": 3001},
         "prometheus": {
-            "prometheus-port": 9191, "node-exporter-port": 9101, "scrape_interval": 30,
+            "prometheus-port": 9191,
+            "node-exporter-port": 9101,
+            "scrape_interval": 30,
             "alerting": {"alert_manager_port": 9193, "alert_receiver": "a@example.org", **MAIL},
         },
     },

@@ -9,12 +9,16 @@ from tests.support.prometheus import running_prometheus
 MARKUP = "<img src=x onerror=alert(1)>"
 ALERTS = [
     {
-        "alertname": "GpuFaulty", "severity": "warning", "machine": "gpu-07",
+        "alertname": "GpuFaulty",
+        "severity": "warning",
+        "machine": "gpu-07",
         "summary": f"Card 3 of gpu-07 takes no jobs. nvidia-smi says: {MARKUP}",
         "fix": "Run `nvidia-smi` and `sudo dmesg | grep Xid` there.",
     },
     {
-        "alertname": "MachineDown", "severity": "critical", "machine": "gpu-02",
+        "alertname": "MachineDown",
+        "severity": "critical",
+        "machine": "gpu-02",
         "summary": "gpu-02 does not answer. Its tasks will run again elsewhere.",
         "fix": "Check its power and its network. It joins the cluster again by itself.",
     },
