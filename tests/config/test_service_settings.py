@@ -3,6 +3,10 @@ import pytest
 from pai_platform.settings import Settings
 from tests.support.config_files import described, load, refusals
 
+# These follow from the machines, and so have no default.
+HDFS = {"uri": "hdfs://192.0.2.1:9000", "webhdfs_url": "http://192.0.2.1:9870", "replication": 2}
+OTHER_PORTS = {"det-port": 8080, "pages-port": 9287, "notebook-port": 9288}
+
 
 def settings_of(config):
     values = dict(config.services.platform)
@@ -18,8 +22,8 @@ def capacities(config):
 
 def test_the_defaults_are_the_platforms_own(tmp_path):
     config = load(tmp_path)
-    assert settings_of(config) == Settings()
-    assert config.services.sections["pylon"] == {"port": 80}
+    assert settings_of(config) == Settings(hdfs=HDFS)
+    assert config.services.sections["pylon"] == {"port": 80} | OTHER_PORTS
 
 
 def test_every_key_reaches_the_platform(tmp_path):
@@ -69,6 +73,7 @@ def test_every_key_reaches_the_platform(tmp_path):
     fast |= {"idle_gpus": {"warn_seconds": 3600, "stop_seconds": 5400, "max_utilization": 0.05}}
     assert settings_of(config) == Settings(
         cluster_id="north",
+        hdfs=HDFS,
         api_port=8001,
         portal_port=8002,
         gateway_port=443,
@@ -92,7 +97,7 @@ def test_every_key_reaches_the_platform(tmp_path):
         pools={"default": {}, "fast": fast},
         oidc={"issuer": "https://id.example.com", "client_id": "0123", "client_secret": "hunter2"},
     )
-    assert config.services.sections["pylon"] == {"port": 443}
+    assert config.services.sections["pylon"] == {"port": 443} | OTHER_PORTS
     assert "hunter2" not in repr(config)
 
 
