@@ -10,7 +10,8 @@ from typing import Any
 
 # OpenPAI's jobs expect to make folders of their own in the root.
 OPEN_FOLDERS = ("/", "/tmp", "/yarn/staging", "/yarn/logs")
-OWN_FOLDERS = ("/user/hadoop", "/Output")
+# The history server would make its own with mode 770, and no user's MapReduce job could start.
+OWN_FOLDERS = ("/user/hadoop", "/Output", "/yarn/history")
 HEARTBEAT_SECONDS = 3
 
 

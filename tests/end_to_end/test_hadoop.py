@@ -53,7 +53,6 @@ def test_webhdfs_also_answers_on_openpais_port(admin):
     assert httpx.get(url, trust_env=False, timeout=60).json()["FileStatus"]["type"] == "DIRECTORY"
 
 
-@pytest.mark.long
 def test_a_word_count_runs_on_yarn_and_leaves_its_logs(hadoop, tmp_path):
     (tmp_path / "one").write_text("to be or not to be\n" * 1000)
     (tmp_path / "the other").write_text("to do\n")

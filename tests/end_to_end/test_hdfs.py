@@ -103,5 +103,5 @@ def test_the_pages_work_in_a_browser_after_a_login(admin, lab):
         page.goto(f"http://{master}/webhdfs/")
         expect(page.locator("body")).to_contain_text("Safemode is off")
         page.goto(f"http://{master}/webhdfs/explorer.html")
-        expect(page.get_by_role("link", name="Output")).to_be_visible()
+        expect(page.get_by_role("cell", name="Output")).to_be_visible()
         assert missing == []
