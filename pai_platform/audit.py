@@ -145,8 +145,10 @@ def _filters(query: Query) -> list[ColumnElement[bool]]:
     )
     filters = [column == value for column, value in choices if value]
     if query.keyword:
-        words = AuditRow.target + "\n" + AuditRow.detail + "\n" + AuditRow.address
-        filters.append(words.icontains(query.keyword, autoescape=True))
+        words = (AuditRow.target + "\n" + AuditRow.detail + "\n" + AuditRow.address).self_group()
+        # Folding only A to Z, on both sides, is much faster than folding by a locale.
+        keyword = query.keyword.encode().lower().decode()
+        filters.append(func.lower(words.collate("C")).contains(keyword, autoescape=True))
     if query.since:
         filters.append(AuditRow.at >= query.since)
     if query.until:
