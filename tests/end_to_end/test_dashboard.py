@@ -69,9 +69,9 @@ def test_a_token_gets_in_while_the_platform_is_down(admin, page):
         token = sign_in_by_token(admin, page)
         page.goto(f"http://{master}{PREFIX}/services")
         expect(page.get_by_role("row", name=re.compile("^k8s-dashboard"))).to_contain_text("Ready")
-        expect(page.get_by_role("row", name=re.compile("^rest-server"))).not_to_contain_text(
-            "Ready"
-        )
+        # Scaled to nothing, it wants no pods and has none.
+        server = page.get_by_role("row", name=re.compile("^rest-server"))
+        expect(server.get_by_role("cell").last).to_have_text("\N{EN DASH}")
         expect(page.get_by_role("group", name="Latest runs")).to_be_visible()
         review(page, "lab-services")
         assert page.goto(f"nodes/{admin.config.platform_master.node_name}").ok
