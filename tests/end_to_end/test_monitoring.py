@@ -22,7 +22,7 @@ from tests.support.lab import in_lab_network
 from tests.support.services import copy_of, states
 from tests.support.stand_in_gpus import UUIDS, gpu_machine
 
-pytestmark = [pytest.mark.lab, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(900)]
 
 UP = re.compile("ok|warning")
 BURN = "python3 -c 'held = bytes([1]) * 100 * 2**20; any(iter(int, 1))'"
@@ -109,7 +109,6 @@ def test_a_stopped_machine_raises_an_alert_at_the_webhook_and_on_the_map(admin, 
     await_health(admin)
 
 
-@pytest.mark.long
 def test_every_target_is_scraped_and_the_platform_tells_its_own_health(as_admin, lab):
     count = 2 * len(lab.machines) + 1
     eventually(lambda: len(query(as_admin, 'up{job!="alert-manager"} == 1')) == count)
@@ -123,7 +122,6 @@ def test_every_target_is_scraped_and_the_platform_tells_its_own_health(as_admin,
     assert {rule["health"] for group in groups for rule in group["rules"]} == {"ok"}
 
 
-@pytest.mark.long
 def test_a_job_reaches_none_of_them(researcher, lab):
     master = lab.machines[0].address
     knock = "timeout 3 bash -c '< /dev/tcp/{}/{}' && echo open {} || echo closed {}".format
@@ -133,7 +131,6 @@ def test_a_job_reaches_none_of_them(researcher, lab):
     assert lines == ["open 9186", "closed 9091", "closed 9093", "closed 9100"]
 
 
-@pytest.mark.long
 def test_a_gpu_job_is_measured_and_a_lost_card_raises_an_alert(
     admin, lab, tmp_path, researcher, as_admin
 ):
@@ -168,7 +165,6 @@ def test_a_gpu_job_is_measured_and_a_lost_card_raises_an_alert(
         assert "no longer lists it" in alert["summary"]
 
 
-@pytest.mark.long
 def test_a_dead_worker_does_not_keep_node_exporter_from_starting(admin, lab):
     with switched_off(lab.machines[-1]):
         said = admin.paictl("service", "start", "-n", "node-exporter").stdout
