@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import chromium, confirm, press, review, sign_in, tab
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 
 TRIAL_MS = 100_000
 # It runs beside the example's script, so that the trials need the uploaded folder.
