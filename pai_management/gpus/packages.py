@@ -41,7 +41,7 @@ def choose_with_apt(offers: str, facts: GpuFacts, branch: int | None) -> Choice:
         return tuple(name for name in names if name in offered)
 
     if driver.package == "nvidia-kernel-dkms":
-        packages = _DEBIAN_PACKAGES
+        packages: tuple[str, ...] = _DEBIAN_PACKAGES
     else:
         variant = driver.package.removeprefix("nvidia-driver-")
         tools, signed = f"nvidia-utils-{variant.removesuffix('-open')}", "linux-modules-nvidia"

@@ -115,12 +115,12 @@ def _summarise(session: Session, rows: Sequence[ExperimentRow]) -> list[Experime
             .order_by(TrialRow.experiment_id, TrialRow.score, TrialRow.id)
         )
     }
-    stored = [
-        field.name for field in fields(ExperimentSummary) if hasattr(ExperimentRow, field.name)
-    ]
+    names = {field.name for field in fields(ExperimentSummary)} - {"state"}
+    stored = [name for name in names if hasattr(ExperimentRow, name)]
     return [
         ExperimentSummary(
-            **{name: getattr(row, name) for name in stored} | {"state": ExperimentState(row.state)},
+            **{name: getattr(row, name) for name in stored},
+            state=ExperimentState(row.state),
             progress=1 if row.state == ExperimentState.COMPLETED else work[row.id] / row.max_trials,
             trial_counts=counts[row.id],
             best_trial_id=best.get(row.id, (None, None))[0],

@@ -1,5 +1,7 @@
 """A row of `nodes` becomes an agent: a machine, or a part of one."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects.postgresql import JSONB
@@ -10,7 +12,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     # The controller puts the true values there in its first pass.
-    added = [
+    added: list[tuple[str, Any, str]] = [
         ("machine", sa.Text, "name"),
         ("address", sa.Text, "''"),
         ("slot_type", sa.Text, "CASE WHEN gpus > 0 THEN 'cuda' ELSE 'cpu' END"),

@@ -1,0 +1,1 @@
+"""Measurements beside a peer. docs/benchmarks.md has their commands and figures."""
