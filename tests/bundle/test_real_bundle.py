@@ -95,7 +95,8 @@ import pkgutil, ssl, importlib, pai_client, pai_formats, pai_platform
 assert ssl.create_default_context().get_ca_certs()
 for package in (pai_client, pai_formats, pai_platform):
     for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-        if not module.name.endswith(("__main__", ".env")):
+        has_own_image = ".device_plugin." in module.name
+        if not (has_own_image or module.name.endswith(("__main__", ".env"))):
             importlib.import_module(module.name)
 '"""
     log = run_in(bundle.images["platform"], tmp_path / "root", script)

@@ -31,7 +31,7 @@ def test_the_platforms_requirements_are_in_step_with_the_lock():
     ("name", "text", "line", "said"),
     [
         ("own", "command: [a]\ndebian-pakages: [b]", ":2", "debian-packages"),
-        ("own", "\nextends: pyhton", ":2", "platform, postgresql, python"),
+        ("own", "\nextends: pyhton", ":2", "postgresql, prometheus, python"),
         ("own", "extends: own", ":1", "extend itself"),
         ("own", "python-requirements: absent.txt", ":1", "absent.txt"),
         ("own", "users:\n  root: 0", ":2", "0"),
