@@ -160,8 +160,10 @@ def test_an_undivided_machine_goes_on_through_a_restart_of_kubelet(gpus, start_p
     divide(gpus)
     assert gpus.allocatable("nvidia.com/gpu") == 2
     start_pod("before", "nvidia.com/gpu")
-    gpus.run("systemctl restart kubelet")
-    eventually(lambda: gpus.run("ls /var/lib/kubelet/device-plugins").count("pai-") == 2)
+    gpus.run("touch /tmp/restart; systemctl restart kubelet")
+    # The old sockets and the node's old figures stay for a while after the restart.
+    new_sockets = "find /var/lib/kubelet/device-plugins -name 'pai-*' -newer /tmp/restart"
+    eventually(lambda: gpus.run(f"{new_sockets} || true").count("pai-") == 2)
     eventually(lambda: gpus.allocatable("nvidia.com/gpu") == 2)
     start_pod("after", "nvidia.com/gpu")
     assert sorted(cards_in(gpus, "before") + cards_in(gpus, "after")) == [0, 1]

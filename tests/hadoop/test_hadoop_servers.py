@@ -53,6 +53,8 @@ def test_a_file_outlives_a_killed_name_node_and_a_lost_data_node(hdfs, tmp_path)
 
 def test_a_checkpoint_gives_the_name_node_a_new_image(hdfs):
     hdfs.run("hdfs", "dfsadmin", "-safemode", "wait")
+    # The name node turns an image down unless it holds that many new changes.
+    hdfs.run("hdfs", "dfs", "-mkdir", "-p", "/tmp/1/2/3/4/5/6")
     images = set((hdfs.folder / "name-node/name/current").glob("fsimage_*"))
     command = ["hdfs", "secondarynamenode", "-checkpoint"]
     assert " ".join(command[1:]) in (SCRIPTS / "checkpoints.sh").read_text()

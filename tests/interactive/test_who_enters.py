@@ -52,6 +52,7 @@ def test_every_websocket_against_every_role(api, owner, task):
     ]
     contexts = iter_route_contexts(create_app(api.settings, api.database).routes)
     routes = [c.path for c in contexts if isinstance(c.original_route, APIWebSocketRoute)]
+    routes.remove("/api/v2/gateway/notebook")  # It takes a cookie: see test_notebook_pages.py.
     assert len(routes) == 3
     for route in routes:
         for client, status in expected:

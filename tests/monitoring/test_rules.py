@@ -135,6 +135,8 @@ def promtool(rules, series, **checks):
     unit = {
         "rule_files": ["series.json", "alerts.yaml"],
         "evaluation_interval": "15s",
+        # Left to itself, promtool takes the groups in another order each time.
+        "group_eval_order": ["machines", "tasks", "cards", "disks", "platform"],
         "tests": [{"interval": "15s", "input_series": inputs, **checks}],
     }
     (rules / "unit.json").write_text(json.dumps(unit))
