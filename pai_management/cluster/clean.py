@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+from pai_formats.gpus import METRICS_FOLDER
 from pai_formats.problems import PaiError
 from pai_management import machine_paths as paths
 from pai_management.cluster import managed_files
@@ -29,6 +30,7 @@ _FOLDERS = (
     "/var/lib/cni/flannel",
     paths.FIREWALL,
     paths.FIREWALL_RUN,
+    METRICS_FOLDER,
     managed_files.APPLIED,
 )
 # Kept without -f, so that the next bootup has nothing to send.
