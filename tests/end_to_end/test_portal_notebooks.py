@@ -32,7 +32,7 @@ TRIES = """async ([portal, job]) => {
 def page(admin, student):  # noqa: F811
     admin.paictl("image", "push", "-n", "jupyter", "--prepull")
     with admin.client() as client:
-        client.accounts.set_password(student.user, PASSWORD)
+        client.accounts().set_password(student.user, PASSWORD)
     master = str(admin.config.platform_master.address)
     student.pai("login", "-m", f"http://{master}", "-u", student.user, stdin=PASSWORD.encode())
     with chromium(master) as browser:
