@@ -77,14 +77,18 @@ def test_a_job_outlives_its_idle_time_out_only_while_a_command_runs(laptop):
     assert (status["state"], "idle time-out" in status["reason"]) == ("STOPPED", True)
 
 
-def test_the_rest_server_may_only_enter_tasks(admin):
+def test_the_rest_server_may_only_enter_tasks_and_read_the_test_s_result(admin):
     def rights(account, namespace):
         who = f"--as=system:serviceaccount:pai:{account}"
         table = admin.kubectl("auth", "can-i", "--list", who, "-n", namespace)
         return {" ".join(line.split()) for line in table.splitlines()}
 
-    for namespace, own in (("pai-jobs", {"pods/exec [] [] [get create]"}), ("pai", set())):
-        assert rights("rest-server", namespace) - rights("default", namespace) == own
+    own = {
+        "pai-jobs": "pods/exec [] [] [get create]",
+        "pai": "configmaps [] [end-to-end-test-result] [get]",
+    }
+    for namespace, right in own.items():
+        assert rights("rest-server", namespace) - rights("default", namespace) == {right}
 
 
 def test_tensorboard_shows_a_run_in_the_home(admin, student):  # noqa: F811
