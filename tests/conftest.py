@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,9 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+# No test may reach the cluster that its developer last worked on.
+os.environ["PAI_CONFIG"] = ""
 
 
 @pytest.fixture(scope="session")

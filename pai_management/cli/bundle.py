@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from pai_management.cli import options
 from pai_management.config.model import BundleSource
 
 
@@ -14,14 +15,7 @@ def bundle() -> None:
 
 
 @bundle.command()
-@click.option(
-    "-p",
-    "--config-path",
-    "folder",
-    metavar="DIR",
-    type=click.Path(path_type=Path),
-    help="The configuration folder, which also gets the lock file. Without it: the defaults.",
-)
+@options.optional_config_path
 @click.option(
     "-o",
     "--output",
@@ -56,7 +50,10 @@ def build(
     optional_services: tuple[str, ...],
     update: bool,
 ) -> None:
-    """Download, verify and assemble the programs and images, into the cache."""
+    """Download, verify and assemble the programs and images, into the cache.
+
+    The configuration folder gets the lock file. With no folder, it builds for the defaults.
+    """
     from pai_management.bundle import BundleRequest, build_bundle, host_architecture
     from pai_management.cli.output import terminal_progress
     from pai_management.config import load_configuration

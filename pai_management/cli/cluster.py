@@ -11,6 +11,7 @@ import click
 
 from pai_formats.problems import PaiError
 from pai_management.cli import options
+from pai_management.cli.chosen_folder import remember_folder
 from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
 from pai_management.cluster import generate, local_kubectl
 from pai_management.cluster.bootup import boot_up
@@ -78,6 +79,7 @@ def generate_configuration(
     )
     with terminal_progress() as progress:
         generate.generate_configuration(quick_start, folder, progress, force=force, hadoop=hadoop)
+    remember_folder(folder)
     click.echo()
     _print_hardware(load_configuration(folder))
     click.echo(f"\nNext: paictl cluster k8s-bootup -p {folder}")

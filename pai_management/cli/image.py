@@ -20,14 +20,6 @@ from pai_management.services import Cluster, open_cluster
 image_names = click.option(
     "-n", "--image-name", "names", multiple=True, metavar="NAME...", help="Which images."
 )
-optional_config_path = click.option(
-    "-p",
-    "--config-path",
-    "folder",
-    metavar="DIR",
-    type=click.Path(path_type=Path),
-    help="The configuration folder. Without it: only paictl's own recipes.",
-)
 dockerfile_path = click.option(
     "-f",
     "--file",
@@ -47,7 +39,7 @@ image.command_class = ListingCommand
 
 
 @image.command()
-@optional_config_path
+@options.optional_config_path
 @image_names
 @dockerfile_path
 @click.option("--update", is_flag=True, help="Take a job image's newest packages, not the locked.")
@@ -105,7 +97,7 @@ def push(folder: Path, names: tuple[str, ...], dockerfile: Path | None, prepull:
 
 
 @image.command("list")
-@optional_config_path
+@options.optional_config_path
 @image_names
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 def list_images(folder: Path | None, names: tuple[str, ...], as_json: bool) -> None:

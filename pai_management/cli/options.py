@@ -1,23 +1,35 @@
 """What several commands share: options, and opening the configuration folder."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import click
 
 from pai_management import lab
+from pai_management.cli.chosen_folder import VARIABLE, choose_folder
 from pai_management.cli.output import print_warning
 from pai_management.config import Configuration, load_configuration
 
-config_path = click.option(
+folder_option = partial(
+    click.option,
     "-p",
     "--config-path",
     "folder",
-    required=True,
     metavar="DIR",
     type=click.Path(path_type=Path),
-    help="The configuration folder.",
+    help=f"The configuration folder.  [default: ${VARIABLE}, or else the one last used]",
 )
+
+
+def _required_folder(context: click.Context, _: click.Parameter, given: Path | None) -> Path:
+    if folder := choose_folder(given):
+        return folder
+    raise click.UsageError(f"Name the configuration folder with -p DIR, or in {VARIABLE}.", context)
+
+
+config_path = folder_option(callback=_required_folder)
+optional_config_path = folder_option(callback=lambda _context, _, given: choose_folder(given))
 bundle_file = click.option(
     "--bundle",
     "bundle_file",

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 import rich.progress
 from rich.text import Text
 
-from pai_client.cli.output import confirm, print_failure, print_table, print_warning, stderr, stdout
+from pai_client.cli import output
+from pai_client.cli.output import print_failure, print_table, print_warning, stderr, stdout
 from pai_formats.problems import Problem
+from pai_management.cli.chosen_folder import folder_in_use
 from pai_management.progress import Progress
 
 __all__ = [
@@ -20,6 +22,14 @@ __all__ = [
     "stdout",
     "terminal_progress",
 ]
+
+
+def confirm(question: str, assume_yes: bool) -> None:
+    """Names the folder, which the admin may not have typed."""
+    folder = folder_in_use()
+    output.confirm(
+        f"This is the cluster of {folder}. {question}" if folder else question, assume_yes
+    )
 
 
 @contextmanager

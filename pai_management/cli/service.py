@@ -140,16 +140,11 @@ def status(config: Configuration, catalog: Catalog, selection: Selection, as_jso
 
 
 @service.command("list")
-@click.option(
-    "-p",
-    "--config-path",
-    "folder",
-    metavar="DIR",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Also list this configuration folder's own services.",
-)
+@options.optional_config_path
 def list_services(folder: Path | None) -> None:
     """List the services, in the order in which they start."""
+    if folder and not folder.is_dir():
+        raise click.BadParameter(f"There is no folder {folder}.", param_hint="--config-path")
     rows = (
         (
             name,

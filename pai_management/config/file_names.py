@@ -11,3 +11,5 @@ LAYOUT = "layout.yaml"
 INSTALLER = "config.yaml"
 MASTER_TABLE = "master.csv"
 WORKER_TABLE = "worker.csv"
+
+MACHINE_LISTS = (MACHINES, LAYOUT, MASTER_TABLE)

@@ -23,7 +23,6 @@ from pai_management.config.openpai_services import modernise_services
 from pai_management.config.services_file import ServicesFile, service_settings
 
 _GENERATE = "`paictl cluster generate-configuration -i quick-start.yaml -o DIR`"
-_MACHINE_LISTS = (file_names.MACHINES, file_names.LAYOUT, file_names.MASTER_TABLE)
 
 
 def load_configuration(folder: Path, *, services_text: str | None = None) -> Configuration:
@@ -126,9 +125,9 @@ class _FolderReader:
         return service_settings(file, own_sections, machines, document, findings)
 
     def _machine_drafts(self) -> list[Draft]:
-        present = [name for name in _MACHINE_LISTS if name in self._files]
+        present = [name for name in file_names.MACHINE_LISTS if name in self._files]
         if not present:
-            cause = f"The folder has no list of machines: {', '.join(_MACHINE_LISTS)}."
+            cause = f"The folder has no list of machines: {', '.join(file_names.MACHINE_LISTS)}."
             raise PaiError(Problem(cause, f"Write one with {_GENERATE}.", str(self._folder)))
         chosen, *others = (self._files[name][0] for name in present)
         self._pass_over(others, chosen)
