@@ -82,7 +82,11 @@ class Api:
 
     def label(self, kind: Kind, name: str, labels: Mapping[str, str | None]) -> None:
         """Of an object with no namespace, whose other labels stay. None takes one away."""
-        self._call("PATCH", self._path(kind, None, name), body={"metadata": {"labels": labels}})
+        self.patch(kind, name, {"metadata": {"labels": labels}})
+
+    def patch(self, kind: Kind, name: str, change: Manifest) -> None:
+        """Merges the change into an object with no namespace."""
+        self._call("PATCH", self._path(kind, None, name), body=change)
 
     def request_token(self, account: Manifest, audience: str, seconds: int) -> Manifest:
         wanted = {"spec": {"audiences": [audience], "expirationSeconds": seconds}}

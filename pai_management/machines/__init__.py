@@ -1,0 +1,1 @@
+"""Growing and shrinking a running cluster, and keeping its data whole meanwhile."""
