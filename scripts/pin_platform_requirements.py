@@ -14,7 +14,7 @@ REQUIREMENTS = {
 }
 """By the name of an extra in pyproject.toml."""
 
-ONLY_FOR_THE_ADMIN = {"bcrypt", "docker", "fabric", "paramiko", "pip", "zstandard"}
+ONLY_FOR_THE_ADMIN = {"bcrypt", "docker", "fabric", "paramiko", "pip"}
 MACHINES = ("x86_64", "aarch64")
 IMAGE = {
     "implementation_name": "cpython",
