@@ -1,8 +1,13 @@
 """Writing files on the user's own machine."""
 
+import errno
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 
 
 def write_atomically(path: Path, text: str, mode: int = 0o600) -> None:
@@ -10,9 +15,20 @@ def write_atomically(path: Path, text: str, mode: int = 0o600) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, staged = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+        with writing_to(path), os.fdopen(descriptor, "w", encoding="utf-8") as file:
             file.write(text)
             os.fchmod(descriptor, mode)
         Path(staged).replace(path)
     finally:
         Path(staged).unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """A write that finds the disk full names no file, so its error is given this one."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_SPACE:
+            error.filename = error.filename or str(path)
+        raise

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from pai_client.local_files import write_atomically
+from pai_client.local_files import write_atomically, writing_to
 
-__all__ = ["cache_folder", "commands_folder", "write_atomically"]
+__all__ = ["cache_folder", "commands_folder", "write_atomically", "writing_to"]
 
 
 def cache_folder() -> Path:

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from pai_client.local_files import NO_SPACE
 from pai_formats.problems import PaiError, Problem
 
 # Markup is off because users' text, such as a log line, may hold brackets.
@@ -56,6 +57,9 @@ def confirm(question: str, assume_yes: bool) -> None:
 def _problems_of(error: Exception) -> Sequence[Problem]:
     if isinstance(error, PaiError):
         return error.problems
+    if isinstance(error, OSError) and error.errno in NO_SPACE:
+        fix = "Make room on it, and run the command again."
+        return [Problem("A disk of this computer is full.", fix, where=str(error.filename or ""))]
     if isinstance(error, OSError) and error.filename:
         fix = "Check the path, its permissions and the free space there."
         return [Problem(f"{error.strerror}.", fix, where=str(error.filename))]

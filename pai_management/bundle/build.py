@@ -28,7 +28,7 @@ from pai_management.bundle.upstream_source import (
 )
 from pai_management.bundle.workshop import Workshop, in_parallel
 from pai_management.config.model import BundleSettings, Configuration, GpuVendor
-from pai_management.local_files import cache_folder
+from pai_management.local_files import cache_folder, writing_to
 from pai_management.progress import Progress
 
 
@@ -89,14 +89,16 @@ def build_bundle(
     ]
     locked = read_lock_file(folder) if folder else {}
     store = _open_cache()
-    earlier = _open_bundle_file(file, request, store, progress) if file else locked.get(name)
+    with writing_to(store.folder):
+        earlier = _open_bundle_file(file, request, store, progress) if file else locked.get(name)
 
     same_source = [other for key, other in locked.items() if key.startswith(f"{settings.source}/")]
     kept = [bundle.kubernetes for bundle in (earlier, *same_source) if bundle]
     version = choose_version(settings.kubernetes_version, settings.source, kept)
 
     lock = Lock(store, version, earlier, renew=update)
-    with closing(Workshop(store, lock, request.architecture, settings, progress, file)) as workshop:
+    workshop = Workshop(store, lock, request.architecture, settings, progress, file)
+    with closing(workshop), writing_to(store.folder):
         bundle = _assemble(workshop, request, recipes, version)
     if folder:
         update_lock_file(folder, name, lock.with_unasked_parts(), store)

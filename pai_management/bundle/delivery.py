@@ -91,6 +91,7 @@ fi
 [ "$(sha256sum <".$name.$$")" = "{file.blob.sha256}  -" ] || damaged
 chmod {file.mode:o} ".$name.$$"
 mv -f ".$name.$$" "$name"
+rm -f "$partial"  # Before the receipt, since no later run looks at a file that has one.
 echo "{file.blob.digest} $({FINGERPRINT} "$name")" >".$name{RECEIPT_SUFFIX}"
 """
     return _Parcel(name, file.blob, gzipped(file.blob), unpack)

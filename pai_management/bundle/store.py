@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from pai_management.bundle.model import Blob
-from pai_management.local_files import write_atomically
+from pai_management.local_files import write_atomically, writing_to
 
 CHUNK_BYTES = 1 << 20
 
@@ -134,7 +134,11 @@ def gzipped(blob: Blob) -> Path:
         fcntl.flock(source, fcntl.LOCK_EX)
         if not path.exists():
             staged = path.with_suffix(".staged")
-            with staged.open("wb") as file, gzip.GzipFile("", "wb", 2, file, mtime=0) as packer:
+            with (
+                writing_to(path),
+                staged.open("wb") as file,
+                gzip.GzipFile("", "wb", 2, file, mtime=0) as packer,
+            ):
                 shutil.copyfileobj(source, packer, CHUNK_BYTES)
             staged.replace(path)
     return path

@@ -15,10 +15,10 @@ from pai_management.cli.chosen_folder import remember_folder
 from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
 from pai_management.cluster import generate, local_kubectl
 from pai_management.cluster.bootup import boot_up
-from pai_management.cluster.clean import clean, strangers
+from pai_management.cluster.clean import clean, describe_removal, strangers
 from pai_management.cluster.preview import Intention, preview_bootup
 from pai_management.cluster.status import machine_statuses
-from pai_management.cluster.survey import count_machines, take_survey
+from pai_management.cluster.survey import Survey, count_machines, take_survey
 from pai_management.config import Configuration, load_configuration, read_quick_start
 from pai_management.local_files import commands_folder
 from pai_management.machine_paths import BLOBS, INSTALL_ROOT
@@ -114,8 +114,9 @@ def k8s_bootup(folder: Path, bundle_file: Path | None, dry_run: bool) -> None:
 @cluster.command("k8s-clean")
 @options.config_path
 @click.option("-f", "--force", "erase_data", is_flag=True, help="Erase the services' data too.")
+@click.option("--dry-run", is_flag=True, help="Show what would be taken off each machine.")
 @options.assume_yes
-def k8s_clean(folder: Path, erase_data: bool, assume_yes: bool) -> None:
+def k8s_clean(folder: Path, erase_data: bool, dry_run: bool, assume_yes: bool) -> None:
     """Take Kubernetes off the machines."""
     config = options.open_configuration(folder)
     with connect_all(machine.login for machine in config.machines) as fleet:
@@ -139,6 +140,9 @@ def k8s_clean(folder: Path, erase_data: bool, assume_yes: bool) -> None:
             click.secho(f"The Kubernetes on {names} was not set up from this folder.", bold=True)
         if erase_data and stored:
             click.secho(f"It also erases, for good:{listing}", bold=True)
+        if dry_run:
+            _preview_clean(survey, erase_data)
+            return
         confirm("Go on?", assume_yes)
 
         with terminal_progress() as progress:
@@ -244,6 +248,19 @@ def _set_up_kubeconfig(config: Configuration) -> None:
             click.echo(f"kubectl still points at your other cluster. To switch: {switch}")
     except PaiError as error:
         print_warning(*error.problems)
+
+
+def _preview_clean(survey: Survey, erase_bundle: bool) -> None:
+    _print_preview(
+        {
+            f"{machine.node_name} ({machine.address})": [
+                Intention(summary) for summary in describe_removal(facts, erase_bundle=erase_bundle)
+            ]
+            for machine, facts in survey.facts.items()
+        }
+    )
+    if survey.problems:
+        raise PaiError(*survey.problems)
 
 
 def _print_hardware(config: Configuration) -> None:

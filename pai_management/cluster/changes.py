@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from pai_formats.problems import PaiError, Problem
 from pai_management.bundle import HostFile, Image, Inventory, send_files, send_images
 from pai_management.cluster.facts import Facts
 from pai_management.cluster.managed_files import APPLIED, unit_file
@@ -54,9 +53,7 @@ class Run:
     def apply(self, connection: Connection, progress: Progress) -> None:
         result = connection.run(self.script, timeout=self.timeout, check=False, doing=self.summary)
         if result.exit_code:
-            last_lines = "\n".join(result.stderr.strip().splitlines()[-20:])
-            cause = f"Could not {self.summary}."
-            raise PaiError(Problem(cause, self.fix, connection.name, last_lines))
+            raise connection.failure(f"Could not {self.summary}.", self.fix, result.stderr)
 
 
 @dataclass(frozen=True)

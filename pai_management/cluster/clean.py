@@ -1,5 +1,6 @@
 """k8s-clean: takes Kubernetes off the machines."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 from pai_formats.gpus import METRICS_FOLDER
@@ -35,6 +36,9 @@ _FOLDERS = (
 )
 # Kept without -f, so that the next bootup has nothing to send.
 _BUNDLE_FOLDERS = (paths.INSTALL_ROOT, paths.BLOBS)
+# The GPU service writes these, among other programs' files.
+_GPU_FILES = ("/run/paictl-gpus.json", "/run/cdi/paictl-gpus.json")
+_UNITS = managed_files.OPTIONAL_UNITS + managed_files.UNITS
 
 
 def clean(survey: Survey, fleet: Fleet, progress: Progress, *, erase_bundle: bool) -> None:
@@ -44,7 +48,8 @@ def clean(survey: Survey, fleet: Fleet, progress: Progress, *, erase_bundle: boo
         if machine in survey.unreachable:
             raise PaiError(*survey.unreachable[machine])
         with progress.step(f"Clean {machine.node_name}"):
-            _removal(survey.facts[machine], erase_bundle).apply(fleet[machine.login], progress)
+            removal = take_kubernetes_off(survey.facts[machine], erase_bundle=erase_bundle)
+            removal.apply(fleet[machine.login], progress)
 
     with ExitStack() as held:
         if survey.config.master in survey.facts:
@@ -64,24 +69,35 @@ def strangers(survey: Survey) -> list[Machine]:
     return [machine for machine, facts in survey.facts.items() if is_stranger(facts)]
 
 
-def _removal(facts: Facts, erase_bundle: bool) -> Run:
-    member = facts.membership
-    # An etcd that paictl did not start may be somebody else's.
-    ran_etcd = member and member.address == member.master_address
+def describe_removal(facts: Facts, *, erase_bundle: bool) -> Iterator[str]:
+    """What `take_kubernetes_off` would do. Each line reads on after "would"."""
+    if units := [unit for unit in _UNITS if unit in facts.active_units]:
+        yield f"end its pods, and stop {', '.join(units)}"
+    if links := [link for link in CLUSTER_LINKS if link in facts.link_mtus]:
+        yield f"delete {' and '.join(links)}, and the cluster's routes and firewall rules"
+    if files := [path for path in managed_files.FILES if path in facts.file_digests]:
+        yield f"delete {', '.join(files)}"
+    if etcd_data := _etcd_data(facts):
+        yield f"erase etcd's data in {etcd_data}"
+    yield f"erase whatever is in {', '.join((*_folders(erase_bundle), paths.SETTINGS))}"
+
+
+def take_kubernetes_off(facts: Facts, *, erase_bundle: bool) -> Run:
+    """Cleans one machine. It needs no API server, and tells no other machine."""
     return Run(
         "take Kubernetes off",
         script(
             "clean.sh",
             kubelet_unit=managed_files.KUBELET_UNIT,
-            units=" ".join(managed_files.UNITS),
-            files=" ".join(managed_files.FILES),
-            folders=" ".join(_FOLDERS + _BUNDLE_FOLDERS if erase_bundle else _FOLDERS),
+            units=" ".join(_UNITS),
+            files=" ".join(managed_files.FILES + _GPU_FILES),
+            folders=" ".join(_folders(erase_bundle)),
             firewalld_zone=managed_files.FIREWALLD_ZONE,
             firewall=paths.FIREWALL,
             links=" ".join(CLUSTER_LINKS),
             route_protocol=ROUTE_PROTOCOL,
             api_name=API_NAME,
-            etcd_data=member.etcd_data_path if member and ran_etcd else "",
+            etcd_data=_etcd_data(facts),
             containerd_run=paths.CONTAINERD_RUN,
             install_root=paths.INSTALL_ROOT,
             settings=paths.SETTINGS,
@@ -90,3 +106,13 @@ def _removal(facts: Facts, erase_bundle: bool) -> Run:
         fix="Mend that (`fuser -vm PATH` names who uses a mount), and run this again.",
         timeout=900,
     )
+
+
+def _folders(erase_bundle: bool) -> tuple[str, ...]:
+    return _FOLDERS + _BUNDLE_FOLDERS if erase_bundle else _FOLDERS
+
+
+def _etcd_data(facts: Facts) -> str:
+    """Empty unless paictl ran an etcd here: another one's data is somebody else's."""
+    member = facts.membership
+    return member.etcd_data_path if member and member.address == member.master_address else ""

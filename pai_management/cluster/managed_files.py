@@ -6,6 +6,8 @@ CONTAINERD_UNIT = "paictl-containerd.service"
 NETWORK_UNIT = "paictl-network.service"
 KUBELET_UNIT = "kubelet.service"
 UNITS = (KUBELET_UNIT, CONTAINERD_UNIT, NETWORK_UNIT)
+# Only some machines have these. A timer comes before its service.
+OPTIONAL_UNITS: tuple[str, ...] = ()
 
 MODULES = "/etc/modules-load.d/paictl.conf"
 SYSCTLS = "/etc/sysctl.d/99-zz-paictl.conf"  # After 99-sysctl.conf, which hardening guides edit.
@@ -28,7 +30,7 @@ def unit_file(unit: str) -> str:
 
 
 FILES = (
-    *map(unit_file, UNITS),
+    *map(unit_file, UNITS + OPTIONAL_UNITS),
     MODULES,
     SYSCTLS,
     FIREWALLD_ZONE,

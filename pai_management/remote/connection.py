@@ -14,6 +14,7 @@ from paramiko.common import OPEN_FAILED_CONNECT_FAILED
 from pai_formats.problems import PaiError, Problem
 from pai_management.remote import forwarding, locks
 from pai_management.remote.dialer import Dialer
+from pai_management.remote.full_disks import LIST_DISKS, blame_full_disk
 from pai_management.remote.refusals import LoginRefusedError, last_lines
 from pai_management.remote.routes import Route
 from pai_management.remote.shell import Result, Shell
@@ -99,15 +100,22 @@ class Connection:
                 cause = f"Gave up after {timeout:g} s while {doing}."
                 fix = "Check that the machine is not overloaded or stuck, then try again."
                 said = shell.streams.stderr[-4000:].decode(errors="replace")
-                raise self._failure(cause, fix, said) from error
+                raise self._error(cause, fix, said) from error
             except TooMuchOutputError as error:
                 cause = f"Got over {MAX_OUTPUT_BYTES >> 20} MiB of output while {doing}."
-                raise self._failure(cause, "Ask for less output.") from error
+                raise self._error(cause, "Ask for less output.") from error
         if check and result.exit_code:
             cause = f"Failed while {doing} (exit code {result.exit_code})."
             fix = "Deal with the error shown, and run the command again."
-            raise self._failure(cause, fix, result.stderr)
+            raise self.failure(cause, fix, result.stderr)
         return result
+
+    def failure(self, cause: str, fix: str, errors: str) -> PaiError:
+        """The error for a script that failed here. It names a full disk, if there is one."""
+        disks, as_before = "", bool(self._shell and self._shell.under_sudo)
+        with suppress(PaiError):
+            disks = self.run(LIST_DISKS, sudo=as_before, timeout=10, check=False).stdout
+        return self._error(*blame_full_disk(cause, fix, errors, disks), errors)
 
     def put(
         self, destination: str | os.PathLike[str], content: bytes | Iterable[bytes], mode: int
@@ -206,7 +214,7 @@ class Connection:
         for path, shell in list(self._lock_holders.items()):
             if shell.streams.ended:
                 cause = f"The lock {path} was lost along with its connection."
-                raise self._failure(cause, "Run the command again.")
+                raise self._error(cause, "Run the command again.")
 
     @contextmanager
     def _explaining_loss(self, doing: str) -> Iterator[None]:
@@ -214,9 +222,9 @@ class Connection:
             yield
         except (ChannelEndedError, DeadlinePassedError) as error:
             fix = "Check that the machine is up and reachable, and run the command again."
-            raise self._failure(f"Lost the connection while {doing}.", fix) from error
+            raise self._error(f"Lost the connection while {doing}.", fix) from error
 
-    def _failure(self, cause: str, fix: str, output: str = "") -> PaiError:
+    def _error(self, cause: str, fix: str, output: str = "") -> PaiError:
         return PaiError(Problem(cause, fix, self.name, last_lines(output)))
 
 

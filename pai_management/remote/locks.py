@@ -11,24 +11,42 @@ from pai_management.remote.refusals import last_lines
 from pai_management.remote.shell import Shell
 from pai_management.remote.streams import SSH_ERRORS, ChannelEndedError
 
-_HEARTBEAT_SECONDS = 15
+_HEARTBEAT_SECONDS = 5
+_SILENT_SECONDS = 15
+# Longer than paictl takes to notice a dead link, so it never works on under a lock that is gone.
+_LAPSE_SECONDS = 70
 
-# A holder that falls silent, such as a laptop that was shut, loses the lock after two minutes.
+# A holder that falls silent, such as a laptop that was shut, loses the lock. That is worth waiting
+# for, while a holder that is at work is named at once. The file's time is its last heartbeat.
 _HOLD = """
 mkdir -p "$folder" && exec 9>>"$path" || exit
-flock -w 1 9 || { [ $? = 1 ] && printf 'held by %s' "$(cat "$path")"; exit 1; }
+deadline=$(($(date +%s) + lapse))
+until flock -w 1 9; do
+    [ $? = 1 ] || exit
+    now=$(date +%s)
+    if [ $((now - $(stat -c %Y "$path"))) -lt "$silent" ] || [ "$now" -gt "$deadline" ]; then
+        printf 'held by %s' "$(cat "$path")"
+        exit 1
+    fi
+done
 printf '%s\\n' "$holder" >"$path" || exit
 ready
-while timeout 120 sh -c 'read -r heartbeat' 9>&-; do :; done
+while timeout "$lapse" sh -c 'read -r heartbeat' 9>&-; do touch -c "$path"; done
 """
 
 
 @contextmanager
 def locked(shell: Shell, machine: str, path: PurePosixPath, holder: str) -> Iterator[None]:
-    values = {"folder": path.parent, "path": path, "holder": holder}
+    values = {
+        "folder": path.parent,
+        "path": path,
+        "holder": holder,
+        "silent": _SILENT_SECONDS,
+        "lapse": _LAPSE_SECONDS,
+    }
     assignments = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items())
     try:
-        shell.hand_over(assignments + _HOLD)
+        shell.hand_over(assignments + _HOLD, patience=_LAPSE_SECONDS)
     except ChannelEndedError as error:
         raise _not_taken(machine, path, shell.streams.unread_text()) from error
 

@@ -40,7 +40,7 @@ def sudo_refused(route: Route, output: str) -> LoginRefusedError:
 
 
 def last_lines(output: str) -> str:
-    return "\n".join(output[-4000:].strip().splitlines()[-15:])
+    return "\n".join(output[-4000:].strip().splitlines()[-20:])
 
 
 def says_expired(output: str) -> bool:

@@ -124,9 +124,9 @@ class Shell:
         streams.send(b"\n")
         return Result(int(exit_code), (stdout + late).decode(errors="replace"), stderr)
 
-    def hand_over(self, script: str) -> None:
+    def hand_over(self, script: str, patience: float = 0) -> None:
         """Gives the channel to a script for good. Returns once the script calls `ready`."""
-        self.streams.allow(_START_TIMEOUT)
+        self.streams.allow(_START_TIMEOUT + patience)
         ready = 'ready() { printf %s "$pai_token" >&2; }'
         self._tell(f"{ready}; eval {_one_line(script)}; exit 1")
         self._errors_until_marker()

@@ -109,6 +109,16 @@ def test_data_behind_a_link_stops_only_a_clean_that_would_erase_it(sshd, admin, 
     assert "never deletes through a link" in erasing.stdout
 
 
+def test_a_dry_run_of_clean_asks_nothing_and_names_what_would_go(sshd, admin, tmp_path):
+    admin.generate(quick_start(tmp_path, sshd))
+    sshd.inside("mkdir -p /etc/sysctl.d && touch /etc/sysctl.d/99-zz-paictl.conf")
+    shown = admin.paictl("cluster", "k8s-clean", "-f", "--dry-run").stdout
+    assert "would delete /etc/sysctl.d/99-zz-paictl.conf\n" in shown
+    assert "/opt/paictl" in shown
+    assert "nothing was changed" in shown
+    sshd.inside("rm /etc/sysctl.d/99-zz-paictl.conf")
+
+
 def test_a_held_apt_lock_is_waited_for_and_its_holder_named(tmp_path):
     with (
         running_sshd(setup="mount -t tmpfs tmpfs /var/lib/apt/lists") as sshd,

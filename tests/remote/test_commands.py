@@ -36,7 +36,7 @@ def test_a_failure_names_the_machine_the_work_and_the_error(connection):
     problem = problem_of(connection.run, script, doing="turning swap off")
     assert problem.where == connection.name
     assert problem.cause == "Failed while turning swap off (exit code 1)."
-    assert problem.detail.splitlines() == [str(number) for number in range(86, 101)]
+    assert problem.detail.splitlines() == [str(number) for number in range(81, 101)]
 
 
 @pytest.mark.parametrize(

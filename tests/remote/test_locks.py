@@ -1,8 +1,11 @@
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from pai_formats.problems import PaiError
+from pai_management.remote import locks
 from tests.support.ssh_logins import connected, problem_of
 from tests.support.sshd import CUT_CONNECTION, wait_until
 
@@ -24,12 +27,14 @@ def test_a_lock_keeps_others_out_and_names_its_holder(connection, sshd):
         assert take(other) == "working\n"
 
 
-def test_a_lock_dies_with_its_holder(connection, sshd):
+@contextmanager
+def holding_process(sshd, lapse=70):
     program = f"""
 import sys
 from pathlib import PosixPath
 from pai_management.config.model import Login
-from pai_management.remote import connect_all
+from pai_management.remote import connect_all, locks
+locks._HEARTBEAT_SECONDS, locks._LAPSE_SECONDS = 0.2, {lapse}
 login = {sshd.login("root")!r}
 with connect_all([login]) as fleet, fleet[login].hold_lock({LOCK!r}, "doomed"):
     print("held", flush=True)
@@ -38,10 +43,24 @@ with connect_all([login]) as fleet, fleet[login].hold_lock({LOCK!r}, "doomed"):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     project = Path(__file__).parents[2]
     with subprocess.Popen([sys.executable, "-c", program], cwd=project, **pipes) as holder:
-        assert holder.stdout.readline() == b"held\n"
+        try:
+            assert holder.stdout.readline() == b"held\n"
+            yield holder
+        finally:
+            holder.kill()
+
+
+def test_a_lock_dies_with_its_holder(connection, sshd):
+    with holding_process(sshd):
         assert "doomed" in problem_of(take, connection).cause
-        holder.kill()
     wait_until(lambda: sshd.inside(f"flock -n '{LOCK}' echo free || true"))
+
+
+def test_a_silent_holder_is_waited_out(connection, sshd, monkeypatch):
+    monkeypatch.setattr(locks, "_SILENT_SECONDS", 1)
+    with holding_process(sshd, lapse=5) as holder:
+        holder.send_signal(signal.SIGSTOP)
+        assert take(connection) == "working\n"
 
 
 def test_work_stops_when_the_lock_is_lost(connection, sshd):

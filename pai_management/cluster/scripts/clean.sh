@@ -3,14 +3,18 @@
 # The machine's own Docker and containerd, and their rules and folders, are not touched.
 
 mounts_below() {
-    awk -v folder="$1/" 'index($5, folder) == 1 { print $5 }' /proc/self/mountinfo | sort -r
+    # The kernel writes a space in a mount's path as \040.
+    below="$(printf '%s\n' "$1" | sed 's/\\/\\134/g; s/ /\\040/g; s/\t/\\011/g')/" \
+        awk 'index($5, ENVIRON["below"]) == 1 { print $5 }' /proc/self/mountinfo | sort -r
 }
 
 # A volume that is still mounted holds someone's data, so nothing is deleted through a mount.
 erase() {
     folder=$(realpath -m "$1")
     [ -e "$folder" ] || return 0
-    mounts_below "$folder" | while read -r mount; do umount "$(printf %b "$mount")" || true; done
+    mounts_below "$folder" | sed 's/\\/\\0/g' | while read -r mount; do
+        umount "$(printf %b "$mount")" || true
+    done
     if [ -n "$(mounts_below "$folder")" ]; then
         echo "Nothing in $folder was deleted, because this is still mounted:" >&2
         mounts_below "$folder" >&2
