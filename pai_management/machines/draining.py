@@ -29,23 +29,24 @@ def drain(
     names: Collection[str],
     progress: Progress,
     wait_seconds: float = DEFAULT_WAIT_SECONDS,
+    owner: str = _OWNER,
 ) -> None:
     """Jobs that have not ended after `wait_seconds` go back to the queue, and use no retry."""
     nodes = [node for name in names if (node := cluster.api.get(NODE, name))]
     for node in nodes:
         # The platform's own pods can run nowhere else, so its master must stay open to them.
         if _holds_platform(node):
-            mark(cluster, [_name(node)], Drain.FINISH, _OWNER)
+            mark(cluster, [_name(node)], Drain.FINISH, owner)
         else:
-            cluster.api.patch(NODE, _name(node), {"spec": {"unschedulable": True}})
+            _cordon(cluster.api, _name(node), {"unschedulable": True}, owner)
     if not (answering := [node for node in nodes if is_ready(node)]):
         return
     with progress.step(f"Drain {', '.join(map(_name, answering))}"):
         if jobs := _await_jobs(cluster.api, names, wait_seconds, progress):
             progress.note(f"Moving {', '.join(jobs)}.")
-            _requeue(cluster, nodes)
+            _requeue(cluster, nodes, owner)
         for node in nodes:
-            mark(cluster, [_name(node)], Drain.FINISH if _holds_platform(node) else None, _OWNER)
+            mark(cluster, [_name(node)], Drain.FINISH if _holds_platform(node) else None, owner)
         if workers := [_name(node) for node in answering if not _holds_platform(node)]:
             _eviction(workers).apply(cluster.fleet[cluster.config.master.login], progress)
 
@@ -55,6 +56,14 @@ def uncordon(cluster: Cluster, names: Collection[str]) -> None:
     for name in names:
         if cluster.api.get(NODE, name):
             cluster.api.patch(NODE, name, {"spec": {"unschedulable": None}})
+
+
+def lift_drain(cluster: Cluster, names: Collection[str], owner: str) -> None:
+    """Undoes this owner's `drain`. A node that somebody else has drained too stays so."""
+    mark(cluster, names, None, owner)
+    for name in names:
+        if cluster.api.get(NODE, name):
+            _cordon(cluster.api, name, {}, owner)
 
 
 def mark(cluster: Cluster, names: Collection[str], how: Drain | None, owner: str) -> None:
@@ -94,6 +103,12 @@ def jobs_on(api: Api, names: Collection[str]) -> list[str]:
     )
 
 
+def _cordon(api: Api, name: str, spec: Manifest, owner: str) -> None:
+    """Kubernetes keeps a field until the last of those who applied it has let go."""
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": spec}
+    api.apply(node, f"{owner}-cordon")
+
+
 def _await_jobs(api: Api, names: Collection[str], seconds: float, progress: Progress) -> list[str]:
     """Returns those that are still there when the time is up."""
     # A task that was placed just before the cordon has no pod yet.
@@ -107,9 +122,9 @@ def _await_jobs(api: Api, names: Collection[str], seconds: float, progress: Prog
     return jobs
 
 
-def _requeue(cluster: Cluster, nodes: Collection[Manifest]) -> None:
+def _requeue(cluster: Cluster, nodes: Collection[Manifest], owner: str) -> None:
     names = [_name(node) for node in nodes]
-    mark(cluster, names, Drain.REQUEUE, _OWNER)
+    mark(cluster, names, Drain.REQUEUE, owner)
     pools = cluster.config.services.platform["pools"]
     assert isinstance(pools, Mapping)
     patience = _PATIENCE_SECONDS + max(p["preemption_warning_seconds"] for p in pools.values())
