@@ -4,6 +4,7 @@ INSTALL_ROOT = "/opt/paictl"
 BIN = f"{INSTALL_ROOT}/bin"
 CNI_BIN = f"{INSTALL_ROOT}/cni"
 JOB_RUNTIME = f"{INSTALL_ROOT}/runtime"
+BALANCER = f"{INSTALL_ROOT}/balancer"
 NVIDIA_TOOLKIT = f"{INSTALL_ROOT}/nvidia"
 
 SETTINGS = "/etc/paictl"

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from pai_formats.problems import PaiError, Problem
+from pai_management.bundle.balancer import balancer_files
 from pai_management.bundle.bundle_file import load_into_cache, read_contents, write_bundle_file
 from pai_management.bundle.debian_index import DebianIndex
 from pai_management.bundle.debian_layers import DEBIAN_RELEASE
+from pai_management.bundle.etcd_tools import etcd_tools
 from pai_management.bundle.gpu_parts import gpu_parts
 from pai_management.bundle.job_runtime import job_runtime
 from pai_management.bundle.kubernetes_versions import choose_version, satisfies
@@ -42,15 +44,20 @@ class BundleRequest:
     optional_images: frozenset[str] = frozenset()
     """Of the recipes that say `optional`, only these are built."""
     gpu_vendors: frozenset[GpuVendor] = frozenset()
+    with_balancer: bool = False
 
     @classmethod
     def of(
         cls, config: Configuration, architecture: str, optional_images: Iterable[str] = ()
     ) -> "BundleRequest":
         kubernetes = config.kubernetes
-        with_flannel = kubernetes.pod_network == "flannel"
         return cls(
-            architecture, kubernetes.bundle, with_flannel, config.folder, frozenset(optional_images)
+            architecture,
+            kubernetes.bundle,
+            with_flannel=kubernetes.pod_network == "flannel",
+            folder=config.folder,
+            optional_images=frozenset(optional_images),
+            with_balancer=config.needs_balancer,
         )
 
 
@@ -134,10 +141,11 @@ def _assemble(
         partial(flannel_images, workshop) if request.with_flannel else dict,
         partial(grafana_image, workshop) if with_grafana else dict,
         partial(job_runtime, workshop, debian),
+        partial(balancer_files, workshop, debian) if request.with_balancer else list,
         partial(gpu_parts, workshop, request.gpu_vendors),
         *(partial(image_from_recipe, workshop, debian, recipe) for recipe in recipes),
     ]
-    kubernetes, flannel, grafana, runtime, gpus, *images = in_parallel(jobs)
+    kubernetes, flannel, grafana, runtime, balancer, gpus, *images = in_parallel(jobs)
     own_images = {recipe.name: image for recipe, image in zip(recipes, images, strict=True)}
     return Bundle(
         architecture=request.architecture,
@@ -147,9 +155,10 @@ def _assemble(
         etcd_tag=kubernetes.tags.etcd,
         coredns_tag=kubernetes.tags.coredns,
         containerd_version=kubernetes.containerd_version,
-        files=(*kubernetes.files, *runtime, *gpus.files),
+        files=(*kubernetes.files, *runtime, *balancer, *gpus.files),
         images=kubernetes.images | flannel | grafana | gpus.images | own_images,
         omissions=gpus.omissions,
+        master_files=etcd_tools(workshop, debian, kubernetes.images["etcd"]),
     )
 
 

@@ -59,7 +59,7 @@ def write_bundle_file(
         },
     )
     text = contents.model_dump_json().encode()
-    programs = {file.blob for file in bundle.files}
+    programs = {file.blob for file in (*bundle.files, *bundle.master_files)}
     blobs = {blob for result in results.values() for blob in result.values()}
     sources = sorted(gzipped(blob) if blob in programs else blob.path for blob in blobs)
     staged = path.with_name(f".{path.name}.{os.getpid()}")

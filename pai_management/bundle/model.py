@@ -64,11 +64,13 @@ class Bundle:
     images: Mapping[str, Image]
     omissions: Sequence[Problem] = ()
     """Why it lacks something that was asked for on behalf of GPU machines."""
+    master_files: Sequence[HostFile] = ()
+    """What masters get besides `files`."""
 
     @property
     def blobs(self) -> list[Blob]:
         """Each one once."""
-        blobs = [file.blob for file in self.files]
+        blobs = [file.blob for file in (*self.files, *self.master_files)]
         blobs += [blob for image in self.images.values() for blob in image.blobs]
         return list(dict.fromkeys(blobs))
 

@@ -67,8 +67,21 @@ class Plan:
     def is_empty(self) -> bool:
         return not (any(self.on_machines.values()) or self.joining or self.on_cluster)
 
+    def changes_on(self, host: Host) -> list[str]:
+        """Each reads on after "would"."""
+        return [change.summary for change in self.on_machines[host]] + self.admissions_of(host)
 
-def boot_up(config: Configuration, progress: Progress, bundle_file: Path | None = None) -> Plan:
+    def admissions_of(self, host: Host) -> list[str]:
+        return ["join the cluster"] if host in self.joining else []
+
+
+def boot_up(
+    config: Configuration,
+    progress: Progress,
+    bundle_file: Path | None = None,
+    *,
+    skip_unreachable: bool = False,
+) -> Plan:
     """Returns what was done."""
     with connect_all(machine.login for machine in config.machines) as fleet, ExitStack() as held:
         try:
@@ -76,22 +89,28 @@ def boot_up(config: Configuration, progress: Progress, bundle_file: Path | None 
         except PaiError:
             # If it is the master's login that failed, the other machines' faults are wanted too.
             survey = take_survey(config, fleet)
-            if config.master in survey.unreachable:
+            if survey.master in survey.unreachable:
                 run_preflight(survey, progress)
             raise
-        plan = make_plan(examine(config, fleet, progress, bundle_file))
+        target = examine(config, fleet, progress, bundle_file, skip_unreachable=skip_unreachable)
+        plan, master = make_plan(target), target.master.machine
         carry_out(plan, fleet, progress)
-        fetch_kubeconfig(fleet[config.master.login], config)
+        fetch_kubeconfig(fleet[master.login], config, master)
     return plan
 
 
 def examine(
-    config: Configuration, fleet: Fleet, progress: Progress, bundle_file: Path | None = None
+    config: Configuration,
+    fleet: Fleet,
+    progress: Progress,
+    bundle_file: Path | None = None,
+    *,
+    skip_unreachable: bool = False,
 ) -> Target:
     """Reads the machines and gets the bundle, or raises every reason not to go on."""
     with progress.step(f"Check {count_machines(len(config.machines))}"):
         survey = take_survey(config, fleet)
-        run_preflight(survey, progress)
+        run_preflight(survey, progress, skip_unreachable=skip_unreachable)
     architectures = sorted({facts.architecture for facts in survey.facts.values()})
     bundles = {a: obtain_bundle(config, a, progress, file=bundle_file) for a in architectures}
     target = Target(survey, bundles)

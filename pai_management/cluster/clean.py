@@ -52,7 +52,7 @@ def clean(survey: Survey, fleet: Fleet, progress: Progress, *, erase_bundle: boo
             removal.apply(fleet[machine.login], progress)
 
     with ExitStack() as held:
-        if survey.config.master in survey.facts:
+        if any(master in survey.facts for master in survey.config.masters):
             held.enter_context(cluster_lock(survey.config, fleet, "k8s-clean"))
         for_each(survey.config.machines, clean_machine)
 
@@ -62,7 +62,7 @@ def strangers(survey: Survey) -> list[Machine]:
 
     def is_stranger(facts: Facts) -> bool:
         if facts.membership:
-            return facts.membership.master_address != survey.config.master.address
+            return not facts.membership.belongs_to(survey.config)
         signs = ("/etc/kubernetes/", "/etc/rancher/", "/var/snap/microk8s")
         return any(path.startswith(signs) for path in facts.paths)
 
@@ -115,4 +115,4 @@ def _folders(erase_bundle: bool) -> tuple[str, ...]:
 def _etcd_data(facts: Facts) -> str:
     """Empty unless paictl ran an etcd here: another one's data is somebody else's."""
     member = facts.membership
-    return member.etcd_data_path if member and member.address == member.master_address else ""
+    return member.etcd_data_path if member and member.is_master else ""

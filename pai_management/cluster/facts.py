@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from ipaddress import IPv4Interface, IPv4Network
 
 from pai_management.bundle import Inventory
+from pai_management.cluster.managed_files import KUBEADM_UNFINISHED, PROMOTION_UNFINISHED
 from pai_management.cluster.membership import Membership
 from pai_management.cluster.nodes import Node
 from pai_management.config.model import Gpus
 
 KUBELET_KUBECONFIG = "/etc/kubernetes/kubelet.conf"
 CLUSTER_CA = "/etc/kubernetes/pki/ca.crt"
+MANIFESTS = "/etc/kubernetes/manifests"
 
 
 @dataclass(frozen=True)
@@ -107,3 +109,13 @@ class Facts:
 
     def link_of(self, address: str) -> Address | None:
         return next((own for own in self.addresses if str(own.interface.ip) == address), None)
+
+
+def has_joined(facts: Facts) -> bool:
+    return KUBELET_KUBECONFIG in facts.paths and KUBEADM_UNFINISHED not in facts.paths
+
+
+def has_control_plane(facts: Facts) -> bool:
+    manifests = {f"{MANIFESTS}/etcd.yaml", f"{MANIFESTS}/kube-apiserver.yaml"}
+    is_finished = has_joined(facts) and PROMOTION_UNFINISHED not in facts.paths
+    return is_finished and not manifests.isdisjoint(facts.paths)

@@ -23,6 +23,7 @@ CNI_NETWORK = f"{CNI_SETTINGS}/10-paictl.conflist"
 
 APPLIED = f"{STATE}/applied"
 KUBEADM_UNFINISHED = f"{STATE}/kubeadm-unfinished"
+PROMOTION_UNFINISHED = "/etc/kubernetes/paictl-promotion-unfinished"
 
 
 def unit_file(unit: str) -> str:

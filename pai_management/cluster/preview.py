@@ -19,11 +19,16 @@ class Intention:
 
 
 def preview_bootup(
-    config: Configuration, progress: Progress, bundle_file: Path | None = None
+    config: Configuration,
+    progress: Progress,
+    bundle_file: Path | None = None,
+    *,
+    skip_unreachable: bool = False,
 ) -> dict[str, Sequence[Intention]]:
     """What would be done to each machine, and last to the cluster as a whole."""
     with connect_all(machine.login for machine in config.machines) as fleet:
-        plan = make_plan(examine(config, fleet, progress, bundle_file))
+        target = examine(config, fleet, progress, bundle_file, skip_unreachable=skip_unreachable)
+        plan = make_plan(target)
 
         def describe(host: Host, change: Change) -> Intention:
             if isinstance(change, WriteFile):
@@ -31,7 +36,7 @@ def preview_bootup(
             return Intention(change.summary)
 
         def intentions(host: Host) -> Sequence[Intention]:
-            joins = [Intention("join the cluster")] if host in plan.joining else []
+            joins = [Intention(summary) for summary in plan.admissions_of(host)]
             return [describe(host, change) for change in plan.on_machines[host]] + joins
 
         hosts = plan.target.hosts

@@ -7,8 +7,8 @@ from ipaddress import IPv4Network
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle import Bundle
-from pai_management.cluster.facts import KUBELET_KUBECONFIG, Facts
-from pai_management.cluster.managed_files import KUBEADM_UNFINISHED
+from pai_management.cluster.facts import Facts
+from pai_management.cluster.facts import has_joined as has_joined
 from pai_management.cluster.survey import Survey
 from pai_management.config.model import Configuration, Machine
 
@@ -37,17 +37,29 @@ class Target:
 
     @cached_property
     def hosts(self) -> tuple["Host", ...]:
-        """The master comes first, since every other machine waits for it."""
+        """The masters come first, since every other machine waits for one of them."""
         subnets = assign_pod_subnets(self.survey)
         hosts = (
             Host(self, machine, facts, self.bundles[facts.architecture], subnets[machine])
             for machine, facts in self.survey.facts.items()
         )
-        return tuple(sorted(hosts, key=lambda host: not host.machine.is_control_plane))
+        order = (self.survey.master, *self.config.masters, *self.config.machines)
+        rank = {machine: place for place, machine in enumerate(dict.fromkeys(order))}
+        return tuple(sorted(hosts, key=lambda host: rank[host.machine]))
 
     @property
     def master(self) -> "Host":
+        """The one that starts the cluster, or lets the others in."""
         return self.hosts[0]
+
+    @property
+    def masters(self) -> tuple["Host", ...]:
+        return tuple(host for host in self.hosts if host.machine.is_control_plane)
+
+    @property
+    def absent(self) -> tuple[Machine, ...]:
+        """Machines of the cluster that do not answer, and are left as they are."""
+        return tuple(self.survey.unreachable)
 
     @property
     def api_address(self) -> str:
@@ -60,7 +72,11 @@ class Target:
     @cached_property
     def peers(self) -> str:
         """One line per machine: its address and its pods' subnet."""
-        return "".join(sorted(f"{h.machine.address} {h.pod_subnet}\n" for h in self.hosts))
+        subnets = {host.machine: str(host.pod_subnet) for host in self.hosts}
+        # The absent keep their routes, for when they are back.
+        nodes = self.survey.nodes or {}
+        subnets |= {machine: nodes[machine.node_name].pod_subnet for machine in self.absent}
+        return "".join(sorted(f"{m.address} {subnet}\n" for m, subnet in subnets.items() if subnet))
 
     @cached_property
     def pod_mtu(self) -> int:
@@ -89,10 +105,6 @@ class Host:
         address = self.facts.link_of(self.machine.address)
         assert address, "preflight refuses a machine that lacks its address"
         return address.link
-
-
-def has_joined(facts: Facts) -> bool:
-    return KUBELET_KUBECONFIG in facts.paths and KUBEADM_UNFINISHED not in facts.paths
 
 
 def assign_pod_subnets(survey: Survey) -> dict[Machine, IPv4Network]:

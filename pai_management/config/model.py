@@ -142,7 +142,7 @@ class KubernetesSettings:
     upstream_dns: tuple[str, ...] = ()
     """Empty: each machine's own resolvers."""
     api_address: str | None = None
-    """What the API server's name points to (`load-balance-ip`). Unset: the master."""
+    """What the API server's name points to (`load-balance-ip`). Unset: the masters."""
     etcd_data_path: str = "/var/lib/etcd"
     reserve_system_resources: bool = True
     proxy: Proxy | None = None
@@ -265,9 +265,18 @@ class Configuration:
     warnings: tuple[Problem, ...] = ()
 
     @property
+    def masters(self) -> tuple[Machine, ...]:
+        """The machines that run Kubernetes' control plane."""
+        return tuple(machine for machine in self.machines if machine.is_control_plane)
+
+    @property
     def master(self) -> Machine:
-        """The machine that runs Kubernetes' control plane."""
-        return next(machine for machine in self.machines if machine.is_control_plane)
+        """The first that is listed. Of several it may be the dead one: see `answering_master`."""
+        return self.masters[0]
+
+    @property
+    def needs_balancer(self) -> bool:
+        return len(self.masters) > 1 and not self.kubernetes.api_address
 
     @property
     def platform_master(self) -> Machine:

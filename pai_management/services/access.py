@@ -10,9 +10,10 @@ import urllib3
 import yaml
 
 from pai_formats.problems import PaiError, Problem
-from pai_management.config import Configuration
+from pai_management.config import Configuration, Machine
 from pai_management.remote import Fleet, connect_all
 from pai_management.remote.kubeconfig import fetch_kubeconfig, require_kubernetes
+from pai_management.remote.masters import QUORUM_FIX, answering_master
 from pai_management.services.api import Api
 
 DIRECT_SECONDS = 2
@@ -42,7 +43,8 @@ def open_cluster(config: Configuration) -> Iterator[Cluster]:
 
 
 def _connect_afresh(config: Configuration, fleet: Fleet, stack: ExitStack) -> Api:
-    fetch_kubeconfig(fleet[config.master.login], config)
+    master = answering_master(config, fleet)
+    fetch_kubeconfig(fleet[master.login], config, master)
     try:
         return _connect(config, fleet, stack)
     except _StaleKubeconfigError as error:
@@ -50,25 +52,41 @@ def _connect_afresh(config: Configuration, fleet: Fleet, stack: ExitStack) -> Ap
         fix = (
             "Check that this machine's clock is right, and that the certificates have not expired."
         )
-        raise PaiError(Problem(cause, fix, config.master.hostname, str(error))) from None
+        raise PaiError(Problem(cause, fix, master.hostname, str(error))) from None
 
 
 def _connect(config: Configuration, fleet: Fleet, stack: ExitStack) -> Api:
     pool, server = _read_kubeconfig(config)
     stack.callback(pool.clear)
-    # Behind a jump host, the master's address may be somebody else's on this side.
-    if not config.master.login.jump and _answers(pool, server, DIRECT_SECONDS):
+    has_choice = len(config.masters) > 1
+    # An API server whose etcd is gone still answers /api, and another master would serve better.
+    probe = "/readyz/etcd" if has_choice else "/api"
+    # Behind a jump host, a master's address may be somebody else's on this side.
+    is_near = not any(master.login.jump for master in config.masters)
+    if is_near and _answers(pool, server + probe, DIRECT_SECONDS):
         return Api(pool, server)
-    require_kubernetes(fleet[config.master.login], config)
-    forward = fleet[config.master.login].forward("127.0.0.1", urlsplit(server).port or 443)
+
+    master = answering_master(config, fleet)
+    require_kubernetes(fleet[master.login], config)
+    if has_choice and urlsplit(server).hostname != master.address:
+        # So that kubectl, and the next command, go straight to one that answers.
+        fetch_kubeconfig(fleet[master.login], config, master)
+    forward = fleet[master.login].forward("127.0.0.1", urlsplit(server).port or 443)
     tunnel = f"https://127.0.0.1:{stack.enter_context(forward)}"
-    if _answers(pool, tunnel, TUNNEL_SECONDS):
+    if _answers(pool, tunnel + probe, TUNNEL_SECONDS):
         return Api(pool, tunnel)
+    raise PaiError(_silence(config, master))
+
+
+def _silence(config: Configuration, master: Machine) -> Problem:
+    if len(config.masters) > 1:
+        cause = "No master's API server answers. etcd needs most of the masters, for its quorum."
+        return Problem(cause, f"`paictl cluster status` shows which are down. {QUORUM_FIX}")
     fix = (
         "If the machine has just started, wait a minute. "
         f"Otherwise repair it with: paictl cluster k8s-bootup -p {config.folder}"
     )
-    raise PaiError(Problem("Kubernetes' API server does not answer.", fix, config.master.hostname))
+    return Problem("Kubernetes' API server does not answer.", fix, master.hostname)
 
 
 def _read_kubeconfig(config: Configuration) -> tuple[urllib3.PoolManager, str]:
@@ -92,9 +110,9 @@ def _read_kubeconfig(config: Configuration) -> tuple[urllib3.PoolManager, str]:
     return kubernetes.client.rest.RESTClientObject(settings).pool_manager, settings.host
 
 
-def _answers(pool: urllib3.PoolManager, server: str, seconds: int) -> bool:
+def _answers(pool: urllib3.PoolManager, url: str, seconds: int) -> bool:
     try:
-        response = pool.request("GET", f"{server}/api", timeout=seconds, retries=False)
+        response = pool.request("GET", url, timeout=seconds, retries=False)
     except urllib3.exceptions.SSLError as error:
         raise _StaleKubeconfigError(error) from None
     except urllib3.exceptions.HTTPError:

@@ -166,7 +166,7 @@ def test_a_live_cluster_s_ranges_cannot_be_changed():
 
 
 def test_a_machine_of_another_cluster_is_not_taken_over():
-    theirs = replace(member(2).membership, master_address="198.51.100.1")
+    theirs = replace(member(2).membership, masters=("198.51.100.1",))
     found = only_finding(survey(FRESH, replace(member(2), membership=theirs)))
     assert "the cluster whose master is 198.51.100.1" in found.cause
 

@@ -172,7 +172,7 @@ def test_membership_format_1_stays_readable():
         "pod_subnet": "10.244.0.0/24", "etcd_data_path": "/var/lib/etcd"}"""
     assert Membership.from_json(stored, "node-1") == membership_of(target(facts(1)).master)
     with pytest.raises(PaiError, match="A newer paictl"):
-        Membership.from_json(stored.replace('"format": 1', '"format": 2'), "node-1")
+        Membership.from_json(stored.replace('"format": 1', '"format": 3'), "node-1")
     with pytest.raises(PaiError, match="damaged"):
         Membership.from_json(stored[:50], "node-1")
 

@@ -29,9 +29,9 @@ _MACHINE_CHECKS = (
 _FLEET_CHECKS = (fleet.check_identities, fleet.check_clocks, fleet.check_upstream_dns)
 
 
-def run_preflight(survey: Survey, progress: Progress) -> None:
-    problems: list[Problem] = survey.problems
-    for finding in findings(survey):
+def run_preflight(survey: Survey, progress: Progress, *, skip_unreachable: bool = False) -> None:
+    problems: list[Problem] = []
+    for finding in (*fleet.check_absences(survey, skip_unreachable), *findings(survey)):
         if isinstance(finding, Caution):
             progress.warn(finding)
         else:

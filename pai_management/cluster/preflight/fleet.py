@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from pai_formats.problems import Problem
 from pai_management.cluster.facts import Facts
@@ -32,6 +33,20 @@ _IDENTITIES: tuple[tuple[str, Callable[[Facts], str], type[Problem], str], ...] 
         "If they are cloned virtual machines, give each its own UUID and MAC address.",
     ),
 )
+
+
+def check_absences(survey: Survey, may_skip: bool) -> Iterator[Problem]:
+    """Only a machine that is a node already can be left out."""
+    for machine, problems in survey.unreachable.items():
+        if machine.node_name not in (survey.nodes or {}):
+            yield from problems
+        elif may_skip:
+            cause = f"It is left out. {problems[0].cause}"
+            fix = "Run `paictl cluster k8s-bootup` when it is back."
+            yield Caution(cause, fix, machine.node_name)
+        else:
+            hint = "k8s-bootup goes on without it if you add --skip-unreachable."
+            yield from (replace(problem, fix=f"{problem.fix} {hint}") for problem in problems)
 
 
 def check_identities(survey: Survey) -> Iterator[Problem]:

@@ -45,8 +45,9 @@ def check_fixed_settings(survey: Survey, machine: Machine, facts: Facts) -> Iter
     if not (member := facts.membership):
         return
     kubernetes = survey.config.kubernetes
-    if member.master_address != survey.config.master.address:
-        cause = f"It belongs to the cluster whose master is {member.master_address}."
+    if not member.belongs_to(survey.config):
+        whose = "masters are" if len(member.masters) > 1 else "master is"
+        cause = f"It belongs to the cluster whose {whose} {', '.join(member.masters)}."
         yield Problem(cause, f"Take it off the list, or take it out of that cluster with {_CLEAN}.")
         return
     settings = {
@@ -64,7 +65,7 @@ def check_fixed_settings(survey: Survey, machine: Machine, facts: Facts) -> Iter
 
 
 def check_authority(survey: Survey, machine: Machine, facts: Facts) -> Iterator[Problem]:
-    master = survey.facts.get(survey.config.master)
+    master = survey.facts.get(survey.master)
     if not (master and facts.membership and has_joined(facts)):
         return
     if facts.file_digests.get(CLUSTER_CA) != master.file_digests.get(CLUSTER_CA):

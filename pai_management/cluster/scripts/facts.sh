@@ -40,6 +40,7 @@ done
 section paths
 for path in /run/systemd/system /etc/NetworkManager/conf.d "$etcd_data/member" \
     /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/*.yaml "$state/kubeadm-unfinished" \
+    /etc/kubernetes/paictl-promotion-unfinished \
     /etc/systemd/system/kubelet.service /usr/lib/systemd/system/kubelet.service \
     /etc/systemd/system/kubelet.service.d /etc/rancher/k3s /etc/rancher/rke2 /var/snap/microk8s; do
     [ -e "$path" ] && echo "$path"

@@ -14,7 +14,7 @@ def enrol(host: Host) -> Iterator[Change]:
 def membership_of(host: Host) -> Membership:
     kubernetes = host.cluster.config.kubernetes
     return Membership(
-        master_address=host.cluster.master.machine.address,
+        masters=tuple(sorted(master.address for master in host.cluster.config.masters)),
         address=host.machine.address,
         node_name=host.name,
         kubernetes_version=host.bundle.kubernetes_version,

@@ -8,7 +8,8 @@ from pai_management.machine_paths import BIN
 
 
 def install_programs(host: Host) -> Iterator[Change]:
-    if missing := host.facts.inventory.missing_files(host.bundle.files):
+    for_masters = host.bundle.master_files if host.machine.is_control_plane else ()
+    if missing := host.facts.inventory.missing_files([*host.bundle.files, *for_masters]):
         yield SendFiles(missing)
 
 
