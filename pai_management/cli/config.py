@@ -88,9 +88,9 @@ def import_files(
     Names every key that it ignores. The file's comments and other keys stay as they are.
     """
     from pai_management.cli.output import print_warning
-    from pai_management.config import load_configuration
+    from pai_management.config import file_names, load_configuration
     from pai_management.config.determined_import import read_import
-    from pai_management.config.editing import plan_edit
+    from pai_management.config.editing import file_called, plan_edit
     from pai_management.config.splicing import without_defaults
     from pai_management.config.yaml_text import to_yaml
 
@@ -103,17 +103,18 @@ def import_files(
     configuration = load_configuration(folder)
     found = read_import(configuration, master, list(zip(agents, machines, strict=True)))
     edit = plan_edit(configuration, found.changes)
+    file = file_called(file_names.SERVICES, configuration)
     for warning in (*found.remarks, *edit.outcome.warnings):
         print_warning(warning)
-    if edit.text is None:
-        click.echo(f"These files have nothing to add to {edit.file}.")
+    if not edit.texts:
+        click.echo(f"These files have nothing to add to {file}.")
         return
     click.echo(to_yaml(without_defaults(found.changes)))
     if dry_run:
-        click.echo(f"That would be set in {edit.file}.")
+        click.echo(f"That would be set in {file}.")
     else:
         edit.write()
-        click.echo(f"That is now set in {edit.file}. `paictl service refresh` applies it.")
+        click.echo(f"That is now set in {file}. `paictl service refresh` applies it.")
 
 
 @config.command()

@@ -25,7 +25,7 @@ def generate_configuration(
 
         def look(login: Login) -> tuple[SeenMachine, Facts]:
             facts = read_facts(fleet[login])
-            return _describe(login, facts, fleet[login].peer_address), facts
+            return describe_machine(login, facts, fleet[login].peer_address), facts
 
         with progress.step(f"Read {count_machines(len(logins))}"):
             results = for_each(logins, look)
@@ -37,7 +37,7 @@ def generate_configuration(
     return seen
 
 
-def _describe(login: Login, facts: Facts, dialled: str) -> SeenMachine:
+def describe_machine(login: Login, facts: Facts, dialled: str) -> SeenMachine:
     return SeenMachine(
         login=login,
         hostname=facts.hostname,

@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from pai_management.config.addresses import node_name_for
 from pai_management.config.model import Hardware, Login, Machine
 from pai_management.config.quick_start import QuickStartKeys
 from pai_management.config.yaml_text import to_yaml
@@ -72,9 +73,18 @@ def machines_text(machines: Sequence[Machine]) -> str:
     ]
     return _MACHINES.format(
         logins=_indented(dict(shared)),
-        types=_indented({hardware.name: _hardware_keys(hardware) for hardware in types}),
+        types=_indented({hardware.name: hardware_keys(hardware) for hardware in types}),
         machines=_indented(entries),
     )
+
+
+def machine_entry(machine: Machine, usual: Login) -> dict[str, object]:
+    """For a list whose other keys would give it the login `usual`."""
+    inherited = _login_keys(usual)
+    own = dict(pair for pair in _login_keys(machine.login) if pair not in inherited)
+    if usual.jump and not machine.login.jump:
+        own["ssh-jump-host"] = "none"
+    return _machine_keys(machine) | own
 
 
 def kubernetes_text(keys: QuickStartKeys) -> str:
@@ -127,20 +137,23 @@ def services_text(keys: QuickStartKeys, with_hadoop: bool) -> str:
 
 
 def _machine_keys(machine: Machine) -> dict[str, object]:
+    is_renamed = machine.node_name != node_name_for(machine.hostname)
     return _present(
         {
             "hostname": machine.hostname,
             "hostip": machine.address,
+            "nodename": machine.node_name if is_renamed else None,
             "machine-type": machine.hardware.name,
             "k8s-role": "master" if machine.is_control_plane else "worker",
             "pai-master": "true" if machine.is_platform_master else None,
             "pai-worker": "true" if machine.takes_jobs else None,
+            "no-drivers": None if machine.takes_drivers else "true",
             "ssh-host": machine.login.host if machine.login.host != machine.address else None,
         }
     )
 
 
-def _hardware_keys(hardware: Hardware) -> dict[str, object]:
+def hardware_keys(hardware: Hardware) -> dict[str, object]:
     mebibytes, gpus = hardware.memory_mib or 0, hardware.gpus
     return _present(
         {

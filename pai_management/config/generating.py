@@ -1,8 +1,9 @@
 """From a quick-start file, and what SSH found on its machines, to a configuration folder."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
@@ -17,6 +18,8 @@ from pai_management.config.secrets import Secrets, keep_secrets, read_secrets_fi
 from pai_management.config.values import as_label
 from pai_management.local_files import write_atomically
 from pai_management.progress import Progress
+
+_MEMORY_SPREAD_MIB = 64
 
 
 def write_configuration(
@@ -73,7 +76,7 @@ def _machines(quick_start: QuickStart, seen: Sequence[SeenMachine]) -> list[Mach
         )
         for machine, entry in zip(seen, quick_start.entries, strict=True)
     ]
-    types = _machine_types(found)
+    types = machine_types(found)
     master_takes_jobs = quick_start.keys.master_takes_jobs or len(found) == 1
     return [
         Machine(
@@ -81,7 +84,7 @@ def _machines(quick_start: QuickStart, seen: Sequence[SeenMachine]) -> list[Mach
             node_name=node_name_for(machine.hostname),
             address=machine.address,
             login=machine.login,
-            hardware=types[_rough_hardware(machine)],
+            hardware=types[index],
             is_control_plane=index == 0,
             is_platform_master=index == 0,
             takes_jobs=index > 0 or master_takes_jobs,
@@ -110,17 +113,28 @@ def _gpu_suffix(gpus: Gpus | None) -> str:
     return f"-{gpus.count}x-{gpus.model.lower()}" if gpus else ""
 
 
-def _machine_types(machines: Sequence[SeenMachine]) -> dict[Hardware, Hardware]:
+def machine_types(
+    machines: Sequence[SeenMachine], known: Collection[Hardware] = ()
+) -> list[Hardware]:
+    """Each machine's: a known one that describes it, or else a new one."""
     memories: dict[Hardware, list[int]] = defaultdict(list)
     for machine in machines:
         memories[_rough_hardware(machine)].append(machine.memory_mib)
     types = {}
-    uses: dict[str, int] = defaultdict(int)
+    taken = {hardware.name.lower() for hardware in known}
     for rough, sizes in memories.items():
-        uses[rough.name] += 1
-        name = rough.name if uses[rough.name] == 1 else f"{rough.name}.{uses[rough.name]}"
-        types[rough] = replace(rough, name=name, memory_mib=min(sizes))
-    return types
+        names = (rough.name if use == 1 else f"{rough.name}.{use}" for use in count(1))
+        name = next(name for name in names if name.lower() not in taken)
+        new = replace(rough, name=name, memory_mib=min(sizes))
+        types[rough] = next((hardware for hardware in known if _describes(hardware, new)), new)
+        taken.add(types[rough].name.lower())
+    return [types[_rough_hardware(machine)] for machine in machines]
+
+
+def _describes(known: Hardware, found: Hardware) -> bool:
+    spare = (found.memory_mib or 0) - (known.memory_mib or 0)
+    alike = replace(known, name=found.name, memory_mib=found.memory_mib, disk_gib=found.disk_gib)
+    return alike == found and -_MEMORY_SPREAD_MIB <= spare < 1024
 
 
 def _check(machines: Sequence[Machine], quick_start: QuickStart, progress: Progress) -> None:

@@ -16,7 +16,7 @@ from pai_management.config.kubespray_files import (
     read_installer_file,
     read_machine_table,
 )
-from pai_management.config.machine_file import read_machine_file
+from pai_management.config.machine_file import MachineDefaults, read_defaults, read_machine_file
 from pai_management.config.model import Configuration, KubernetesSettings, Machine, ServiceSettings
 from pai_management.config.monitoring_keys import MONITORING_SERVICES
 from pai_management.config.openpai_services import modernise_services
@@ -25,12 +25,12 @@ from pai_management.config.services_file import ServicesFile, service_settings
 _GENERATE = "`paictl cluster generate-configuration -i quick-start.yaml -o DIR`"
 
 
-def load_configuration(folder: Path, *, services_text: str | None = None) -> Configuration:
+def load_configuration(folder: Path, *, texts: Mapping[str, str] | None = None) -> Configuration:
     """Uses no network and writes nothing. Its error holds the problems of all the files.
 
-    `services_text` is read in place of the services' file.
+    `texts`, by a file's usual name, are read in place of those files.
     """
-    reader = _FolderReader(folder, services_text)
+    reader = _FolderReader(folder, texts or {})
     findings = reader.findings
     installer, machines = InstallerKeys(), []
     kubernetes, services = KubernetesSettings(), ServiceSettings()
@@ -52,6 +52,14 @@ def load_configuration(folder: Path, *, services_text: str | None = None) -> Con
     return Configuration(folder.absolute(), tuple(machines), kubernetes, services, warnings)
 
 
+def machine_defaults(folder: Path) -> MachineDefaults:
+    """What a further machine would get from the files of this folder."""
+    reader = _FolderReader(folder, {})
+    installer = read_installer_file(reader.draft(file_names.INSTALLER))
+    defaults = read_defaults(reader.machine_drafts()[0], installer, reader.findings)
+    return replace(defaults, login=defaults.login.anchored_at(folder))
+
+
 def find_files(folder: Path) -> dict[str, list[Path]]:
     """The folder's files by their usual name: `Layout.yml` is a `layout.yaml`."""
     files: dict[str, list[Path]] = {}
@@ -61,20 +69,20 @@ def find_files(folder: Path) -> dict[str, list[Path]]:
 
 
 class _FolderReader:
-    def __init__(self, folder: Path, services_text: str | None) -> None:
+    def __init__(self, folder: Path, texts: Mapping[str, str]) -> None:
         if not folder.is_dir():
             cause = (
                 "This is a file, not a folder." if folder.exists() else "There is no such folder."
             )
             raise PaiError(Problem(cause, f"Give the folder that {_GENERATE} wrote.", str(folder)))
         self.findings = Findings()
-        self._folder, self._services_text = folder, services_text
+        self._folder, self._texts = folder, texts
         self._files = find_files(folder)
 
     def draft(self, name: str) -> Draft:
         """A file that is not there is an empty one."""
-        if name == file_names.SERVICES and self._services_text is not None:
-            return Draft(parse_yaml(self._services_text, str(self._folder / name)), self.findings)
+        if name in self._texts:
+            return Draft(parse_yaml(self._texts[name], str(self._folder / name)), self.findings)
         if name not in self._files:
             return Draft(Document(None, str(self._folder / name)), self.findings)
         file, *others = self._files[name]
@@ -82,10 +90,11 @@ class _FolderReader:
         return Draft(read_yaml(file), self.findings)
 
     def machines(self, installer: InstallerKeys) -> list[Machine]:
+        defaults = MachineDefaults(installer)
         machines = [
             machine
-            for draft in self._machine_drafts()
-            for machine in read_machine_file(draft, installer, self._folder, self.findings)
+            for draft in self.machine_drafts()
+            for machine in read_machine_file(draft, defaults, self._folder, self.findings)
         ]
         if len(machines) > MAX_MACHINES:
             cause = f"There are {len(machines):,} machines, and the limit is {MAX_MACHINES:,}."
@@ -124,7 +133,7 @@ class _FolderReader:
         findings = self.findings if machines else Findings()
         return service_settings(file, own_sections, machines, document, findings)
 
-    def _machine_drafts(self) -> list[Draft]:
+    def machine_drafts(self) -> list[Draft]:
         present = [name for name in file_names.MACHINE_LISTS if name in self._files]
         if not present:
             cause = f"The folder has no list of machines: {', '.join(file_names.MACHINE_LISTS)}."

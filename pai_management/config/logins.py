@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -50,6 +50,16 @@ class LoginKeys(AccountKeys):
     known_hosts: Word | None = Field(
         None, alias="ssh-known-hosts", description="Where host keys are checked and recorded."
     )
+
+    def anchored_at(self, folder: Path) -> Self:
+        """With absolute paths, so that a file in another folder can draw on these keys."""
+
+        def absolute(text: str | None) -> str | None:
+            return text and str(local_path(text, folder))
+
+        paths = {"key_file": absolute(self.key_file), "known_hosts": absolute(self.known_hosts)}
+        jump = self.jump and self.jump.model_copy(update={"key_file": absolute(self.jump.key_file)})
+        return self.model_copy(update={**paths, "jump": jump})
 
 
 def make_login(host: str, own: LoginKeys, shared: LoginKeys, folder: Path, origin: str) -> Login:

@@ -1,11 +1,13 @@
 """The list of machines: cluster-configuration.yaml, or OpenPAI's later layout.yaml."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from pai_formats.documents import nearest
+from pai_formats.documents import Document, nearest
 from pai_management.config.addresses import (
     MAX_MACHINES,
     Address,
@@ -124,30 +126,34 @@ class MachineFile(Keys):
     machine_list: list[MachineKeys] = Field(min_length=1, max_length=MAX_MACHINES)
 
 
+@dataclass(frozen=True)
+class MachineDefaults:
+    """What the entries of a list draw on."""
+
+    login: LoginKeys
+    types: Mapping[str, Hardware] = field(default_factory=dict)
+    """By name, in lower case."""
+
+
+def read_defaults(draft: Draft, login: LoginKeys, findings: Findings) -> MachineDefaults:
+    return _defaults(_read(draft), MachineDefaults(login), draft.document, findings)
+
+
 def read_machine_file(
-    draft: Draft, shared: LoginKeys, folder: Path, findings: Findings
+    draft: Draft, outer: MachineDefaults, folder: Path, findings: Findings
 ) -> list[Machine]:
     """Each machine with the roles that it is given in so many words."""
-    draft.move(_LOGIN_SPELLINGS, within="default-machine-properties")
-    draft.move(_LOGIN_SPELLINGS | _ROLE_SPELLINGS, within="machine-list.*")
-    draft.move(_DEVICE_SPELLINGS, within="machine-sku.*")
-    draft.retire(_RETIRED)
-    file = draft.read(MachineFile)
+    file = _read(draft)
     document = draft.document
-    skus = {
-        name.lower(): _hardware(name, keys, document.where(["machine-sku", name]), findings)
-        for name, keys in file.machine_sku.items()
-    }
-    if len(skus) < len(file.machine_sku):
-        cause = "Two machine types have names that differ only in case."
-        findings.refuse(document.where(["machine-sku"]), cause, "Rename one of them.")
-    shared = file.default_machine_properties or shared
+    defaults = _defaults(file, outer, document, findings)
+    skus, shared = defaults.types, defaults.login
+    names = [hardware.name for hardware in skus.values()]
     machines = []
     for index, keys in enumerate(file.machine_list):
         origin = document.where(["machine-list", index])
         type_name = (keys.machine_type or "").lower()
         if type_name and type_name not in skus:
-            guess = nearest(type_name, file.machine_sku) if len(findings.errors) < 100 else None
+            guess = nearest(type_name, names) if len(findings.errors) < 100 else None
             findings.refuse(
                 document.where(["machine-list", index, "machine-type"]),
                 f"There is no machine type `{keys.machine_type}` under `machine-sku`.",
@@ -167,6 +173,27 @@ def read_machine_file(
             )
         )
     return machines
+
+
+def _read(draft: Draft) -> MachineFile:
+    draft.move(_LOGIN_SPELLINGS, within="default-machine-properties")
+    draft.move(_LOGIN_SPELLINGS | _ROLE_SPELLINGS, within="machine-list.*")
+    draft.move(_DEVICE_SPELLINGS, within="machine-sku.*")
+    draft.retire(_RETIRED)
+    return draft.read(MachineFile)
+
+
+def _defaults(
+    file: MachineFile, outer: MachineDefaults, document: Document, findings: Findings
+) -> MachineDefaults:
+    skus = {
+        name.lower(): _hardware(name, keys, document.where(["machine-sku", name]), findings)
+        for name, keys in file.machine_sku.items()
+    }
+    if len(skus) < len(file.machine_sku):
+        cause = "Two machine types have names that differ only in case."
+        findings.refuse(document.where(["machine-sku"]), cause, "Rename one of them.")
+    return MachineDefaults(file.default_machine_properties or outer.login, {**skus, **outer.types})
 
 
 def _hardware(name: str, keys: SkuKeys, where: str, findings: Findings) -> Hardware:

@@ -12,7 +12,7 @@ from pai_management.config.yaml_text import to_yaml
 Changes = Mapping[str, Any]
 """Nested as the file is. None gives a key its default again."""
 
-_KEYED_BY_NAME = {("agents",), ("pools",)}
+_KEYED_BY_NAME = {("agents",), ("pools",), ("machine-sku",), ("storage", "disks")}
 
 
 class CannotSpliceError(Exception):
@@ -23,6 +23,51 @@ def splice(text: str, changes: Changes) -> str:
     for path, value in _leaves(changes):
         text = _set(text, path, value)
     return text
+
+
+def append_item(text: str, key: str, item: Mapping[str, object]) -> str:
+    """To a list at the top of the file, which has some already."""
+    items = _find(text, [key])
+    if not isinstance(items, yaml.SequenceNode) or text[items.start_mark.index] == "&":
+        raise CannotSpliceError
+    end = _end_of(items.value[-1])
+    if end < _end_of(items.value[0]) or end < items.start_mark.index:
+        raise CannotSpliceError  # The last item is an alias.
+    if items.flow_style:
+        return f"{text[:end]}, {_flow(item)}{text[end:]}"
+    return _below(text, end, to_yaml([item]), _dash_before(text, items.value[0])[1])
+
+
+def delete(text: str, path: Sequence[str | int]) -> str:
+    """Takes out a list's item or a mapping's key. The comments above and below it stay."""
+    *above, last = path
+    parent = _find(text, above)
+    if isinstance(parent, yaml.SequenceNode) and isinstance(last, int):
+        first = final = parent.value[last]
+    elif entry := _entry(parent, tuple(map(str, above)), str(last)):
+        first, final = entry
+    else:
+        return text
+    assert isinstance(parent, yaml.CollectionNode)
+    start, end = first.start_mark.index, max(_end_of(first), _end_of(final))
+    if start < parent.start_mark.index:
+        raise CannotSpliceError  # An alias.
+    if parent.flow_style:
+        if comma := re.match(r"\s*,\s*", text[end:]):
+            return text[:start] + text[end + comma.end() :]
+        return re.sub(r",\s*\Z", "", text[:start]) + text[end:]
+    if isinstance(parent, yaml.SequenceNode):
+        start = _dash_before(text, first)[0]
+    line_end = text.find("\n", end - 1)
+    return text[: text.rfind("\n", 0, start) + 1] + (text[line_end + 1 :] if line_end >= 0 else "")
+
+
+def scalars_at(text: str, path: Sequence[str | int]) -> list[str]:
+    """A mapping's keys, a list's items or a lone value, as they were typed."""
+    node = _find(text, path)
+    if not isinstance(node, yaml.CollectionNode):
+        return [node.value] if node and node.value else []
+    return [str((each[0] if isinstance(each, tuple) else each).value) for each in node.value]
 
 
 def without_defaults(changes: Changes) -> dict[str, Any]:
@@ -79,6 +124,20 @@ def _entry(
 
     entries = node.value if isinstance(node, yaml.MappingNode) else ()
     return next(((k, v) for k, v in entries if spelling(str(k.value)) == spelling(name)), None)
+
+
+def _find(text: str, path: Sequence[str | int]) -> yaml.Node | None:
+    node: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
+    for depth, step in enumerate(path):
+        entry = _entry(node, tuple(map(str, path[:depth])), str(step))
+        node = entry[1] if entry else None
+    return node
+
+
+def _dash_before(text: str, item: yaml.Node) -> tuple[int, int]:
+    """Its index and its column."""
+    dash = list(re.finditer(r"^ *(-)(?=\s)", text[: item.start_mark.index], re.MULTILINE))[-1]
+    return dash.start(1), dash.start(1) - dash.start()
 
 
 def _appended(text: str, root: yaml.Node | None, lines: str) -> str:
