@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import textwrap
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from pai_formats.problems import PaiError
 from pai_management.cli import options
 from pai_management.cli.chosen_folder import remember_folder
 from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
+from pai_management.cli.previews import print_preview
 from pai_management.cluster import generate, local_kubectl
 from pai_management.cluster.bootup import boot_up
 from pai_management.cluster.clean import clean, describe_removal, strangers
@@ -26,9 +25,6 @@ from pai_management.remote import connect_all
 from pai_management.remote.kubeconfig import context_name, fetch_kubeconfig
 from pai_management.services.data import erase_folder
 from pai_management.services.stored import stored_data
-
-_DIFF_COLOURS = {"+": "green", "-": "red"}
-_WRAPPER = textwrap.TextWrapper(100, "  ", " " * 8, break_on_hyphens=False)
 
 _destination = click.option(
     "--to",
@@ -95,7 +91,7 @@ def k8s_bootup(folder: Path, bundle_file: Path | None, dry_run: bool) -> None:
     if dry_run:
         with terminal_progress() as progress:
             preview = preview_bootup(config, progress, bundle_file)
-        _print_preview(preview)
+        print_preview(preview)
         return
 
     with terminal_progress() as progress:
@@ -251,7 +247,7 @@ def _set_up_kubeconfig(config: Configuration) -> None:
 
 
 def _preview_clean(survey: Survey, erase_bundle: bool) -> None:
-    _print_preview(
+    print_preview(
         {
             f"{machine.node_name} ({machine.address})": [
                 Intention(summary) for summary in describe_removal(facts, erase_bundle=erase_bundle)
@@ -272,13 +268,3 @@ def _print_hardware(config: Configuration) -> None:
         roles, cores = ",".join(machine.roles), has.cores or "all"
         rows.append((machine.node_name, machine.address, roles, cores, memory, gpus, has.os))
     print_table(("MACHINE", "ADDRESS", "ROLES", "CORES", "MEMORY", "GPUS", "OS"), rows)
-
-
-def _print_preview(preview: Mapping[str, Sequence[Intention]]) -> None:
-    for title, intentions in preview.items():
-        click.secho(f"\n{title}{'' if intentions else ': no change'}", bold=True)
-        for intention in intentions:
-            click.echo(_WRAPPER.fill(f"would {intention.summary}"))
-            for line in intention.diff.splitlines():
-                click.secho(f"      {line}", fg=_DIFF_COLOURS.get(line[:1]))
-    click.echo("\nThis was a dry run: nothing was changed.")

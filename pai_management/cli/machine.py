@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from pai_management.cli import options
-from pai_management.cli.cluster import print_preview
 from pai_management.cli.output import terminal_progress
+from pai_management.cli.previews import print_preview
 from pai_management.cluster.preview import Intention, preview_bootup
 from pai_management.cluster.survey import count_machines
 from pai_management.config import Configuration, Machine

@@ -50,6 +50,7 @@ def plan_rewrites(
         before = decode_text(content, str(file))
         try:
             texts[name] = rewrite(before)
+            yaml.compose(texts[name], yaml.BaseLoader)  # An alias may have lost its anchor.
         except (CannotSpliceError, yaml.YAMLError):
             cause = "paictl cannot change this file safely, as happens where it has an `&anchor`."
             raise PaiError(Problem(cause, by_hand, str(file), shown)) from None

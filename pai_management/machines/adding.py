@@ -30,13 +30,12 @@ def add_machines(
     """The list is written once preflight has passed, so a refusal leaves everything as it was."""
     newcomers = [machine for machine in machines if machine not in config.machines]
     edit = plan_listing(config, newcomers)
-    with open_cluster(edit.outcome) as cluster:
-        with cluster_lock(config, cluster.fleet, "machine add"):
-            plan = _plan(cluster, progress, bundle_file)
-            edit.write(has_secret=any(machine.login.password for machine in newcomers))
-            for file in edit.texts:
-                progress.note(f"Listed {in_words(newcomers)} in {file}")
-            _carry_out(cluster, plan, machines, progress, bundle_file)
+    with open_cluster(edit.outcome) as cluster, cluster_lock(config, cluster.fleet, "machine add"):
+        plan = _plan(cluster, progress, bundle_file)
+        edit.write(has_secret=any(machine.login.password for machine in newcomers))
+        for file in edit.texts:
+            progress.note(f"Listed {in_words(newcomers)} in {file}")
+        _carry_out(cluster, plan, machines, progress, bundle_file)
     return edit.outcome
 
 

@@ -1,0 +1,21 @@
+"""Printing a dry run."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import click
+
+from pai_management.cluster.preview import Intention
+
+_DIFF_COLOURS = {"+": "green", "-": "red"}
+_WRAPPER = textwrap.TextWrapper(100, "  ", " " * 8, break_on_hyphens=False)
+
+
+def print_preview(preview: Mapping[str, Sequence[Intention]]) -> None:
+    for title, intentions in preview.items():
+        click.secho(f"\n{title}{'' if intentions else ': no change'}", bold=True)
+        for intention in intentions:
+            click.echo(_WRAPPER.fill(f"would {intention.summary}"))
+            for line in intention.diff.splitlines():
+                click.secho(f"      {line}", fg=_DIFF_COLOURS.get(line[:1]))
+    click.echo("\nThis was a dry run: nothing was changed.")
