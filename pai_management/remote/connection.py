@@ -105,10 +105,20 @@ class Connection:
                 cause = f"Got over {MAX_OUTPUT_BYTES >> 20} MiB of output while {doing}."
                 raise self._error(cause, "Ask for less output.") from error
         if check and result.exit_code:
-            cause = f"Failed while {doing} (exit code {result.exit_code})."
-            fix = "Deal with the error shown, and run the command again."
-            raise self.failure(cause, fix, result.stderr)
+            raise self._failed(doing, result.exit_code, result.stderr)
         return result
+
+    def stream(self, script: str, *, doing: str) -> Iterator[bytes]:
+        """A root script's output, of any size and with no deadline. Its failure raises last."""
+        with self._explaining_loss(doing), self._further_shell() as shell:
+            self._become_root(shell)
+            shell.hand_over(f"ready; (set -eu; eval {shlex.quote(script)}) </dev/null; exit")
+            yield from shell.streams.read_to_end()
+            if (exit_code := shell.streams.channel.recv_exit_status()) < 0:
+                raise ChannelEndedError
+            errors = shell.streams.unread_text()
+        if exit_code:
+            raise self._failed(doing, exit_code, errors)
 
     def failure(self, cause: str, fix: str, errors: str) -> PaiError:
         """The error for a script that failed here. It names a full disk, if there is one."""
@@ -223,6 +233,10 @@ class Connection:
         except (ChannelEndedError, DeadlinePassedError) as error:
             fix = "Check that the machine is up and reachable, and run the command again."
             raise self._error(f"Lost the connection while {doing}.", fix) from error
+
+    def _failed(self, doing: str, exit_code: int, errors: str) -> PaiError:
+        fix = "Deal with the error shown, and run the command again."
+        return self.failure(f"Failed while {doing} (exit code {exit_code}).", fix, errors)
 
     def _error(self, cause: str, fix: str, output: str = "") -> PaiError:
         return PaiError(Problem(cause, fix, self.name, last_lines(output)))

@@ -1,6 +1,7 @@
 """Sending and receiving on one SSH channel, under a deadline and without deadlock."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 import paramiko
@@ -70,6 +71,19 @@ class Streams:
         before = bytes(stream[:found])
         del stream[: found + len(marker)]
         return before
+
+    def read_to_end(self) -> Iterator[bytes]:
+        """`stdout` as it comes, for however long. The sender waits while the caller is busy."""
+        ended = False
+        while self.stdout or not ended:
+            if self.stdout:
+                yield bytes(self.stdout)
+                self.stdout.clear()
+            ended = self.ended
+            with suppress(*SSH_ERRORS):
+                self.stdout += self.channel.recv(_READ_BYTES)
+            self._drain()
+            del self.stderr[:-_READ_BYTES]
 
     def unread_text(self) -> str:
         self._drain()
