@@ -48,7 +48,7 @@ def remember_cluster(config: Configuration) -> bool:
         merged[section] += ours[section]
     merged["current-context"] = before.get("current-context") or name
     if any(ours[section][0] not in (before.get(section) or []) for section in _SECTIONS):
-        write_atomically(_path(), yaml.safe_dump(merged))
+        write_atomically(kubeconfig_path(), yaml.safe_dump(merged))
     return bool(merged["current-context"] == name)
 
 
@@ -58,17 +58,17 @@ def forget_cluster(cluster_id: str) -> None:
     except PaiError:
         return  # Nothing was ever added to a file that cannot be read.
     if any(entry.get("name") == name for entry in before.get("contexts") or []):
-        write_atomically(_path(), yaml.safe_dump(_without(before, name)))
+        write_atomically(kubeconfig_path(), yaml.safe_dump(_without(before, name)))
 
 
-def _path() -> Path:
+def kubeconfig_path() -> Path:
     listed = os.environ.get("KUBECONFIG", "").split(os.pathsep)[0]
     return Path(listed or Path.home() / ".kube/config").resolve()
 
 
 def _read() -> dict[str, Any]:
     try:
-        contents = yaml.safe_load(_path().read_bytes()) or {}
+        contents = yaml.safe_load(kubeconfig_path().read_bytes()) or {}
     except FileNotFoundError:
         return {}
     except yaml.YAMLError:
@@ -76,7 +76,7 @@ def _read() -> dict[str, Any]:
     if not isinstance(contents, dict):
         fix = "Mend it or move it away, and run `paictl cluster install-kubectl`."
         raise PaiError(
-            Problem("This is not a kubeconfig, so it was left alone.", fix, str(_path()))
+            Problem("This is not a kubeconfig, so it was left alone.", fix, str(kubeconfig_path()))
         )
     return contents
 

@@ -12,7 +12,7 @@ from pai_formats.problems import PaiError
 from pai_management.config.model import Configuration, Machine
 from pai_management.remote import Fleet, for_each
 
-_LOCK = "/run/paictl.lock"
+LOCK = "/run/paictl.lock"
 
 _locked_folder: ContextVar[Path | None] = ContextVar("locked_folder", default=None)
 
@@ -28,7 +28,7 @@ def cluster_lock(config: Configuration, fleet: Fleet, command: str) -> Iterator[
     with ExitStack() as held:
         # In one order for everybody, so that of two rivals one gets them all.
         for master in sorted(_reachable_masters(config, fleet), key=lambda each: each.address):
-            held.enter_context(fleet[master.login].hold_lock(_LOCK, holder))
+            held.enter_context(fleet[master.login].hold_lock(LOCK, holder))
         held.callback(_locked_folder.reset, _locked_folder.set(config.folder))
         yield
 

@@ -5,9 +5,11 @@ from pai_management.machine_paths import CNI_SETTINGS, SETTINGS, STATE
 CONTAINERD_UNIT = "paictl-containerd.service"
 NETWORK_UNIT = "paictl-network.service"
 KUBELET_UNIT = "kubelet.service"
+RENEWAL_TIMER = "paictl-certificates.timer"
+RENEWAL_UNIT = "paictl-certificates.service"
 UNITS = (KUBELET_UNIT, CONTAINERD_UNIT, NETWORK_UNIT)
 # Only some machines have these. A timer comes before its service.
-OPTIONAL_UNITS: tuple[str, ...] = ()
+OPTIONAL_UNITS = (RENEWAL_TIMER, RENEWAL_UNIT)
 
 MODULES = "/etc/modules-load.d/paictl.conf"
 SYSCTLS = "/etc/sysctl.d/99-zz-paictl.conf"  # After 99-sysctl.conf, which hardening guides edit.
@@ -18,6 +20,7 @@ PROXY = f"{SETTINGS}/proxy.env"
 KUBELET_SETTINGS = f"{SETTINGS}/kubelet.d/50-paictl.conf"
 NETWORK_SCRIPT = f"{SETTINGS}/network.sh"
 NETWORK_SETTINGS = f"{SETTINGS}/network.env"
+RENEWAL_SCRIPT = f"{SETTINGS}/renew-certificates.sh"
 PEERS = f"{SETTINGS}/peers"
 CNI_NETWORK = f"{CNI_SETTINGS}/10-paictl.conflist"
 
@@ -41,6 +44,7 @@ FILES = (
     KUBELET_SETTINGS,
     NETWORK_SCRIPT,
     NETWORK_SETTINGS,
+    RENEWAL_SCRIPT,
     PEERS,
     CNI_NETWORK,
 )

@@ -38,7 +38,7 @@ def read_facts(
         settings=SETTINGS,
         etcd_data=etcd_data_path,
         watched_files=" ".join((*managed_files.FILES, MEMBERSHIP_FILE, CLUSTER_CA)),
-        watched_units=" ".join((*managed_files.UNITS, _FIREWALLD)),
+        watched_units=" ".join((*managed_files.UNITS, *managed_files.OPTIONAL_UNITS, _FIREWALLD)),
         list_nodes=LIST_NODES if with_nodes else "",
     )
     asked = time.time()

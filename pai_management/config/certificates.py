@@ -20,6 +20,7 @@ from pai_management.progress import Progress
 # The longest that Apple's systems accept, even of a certificate that the user chose to trust.
 _LIFETIME = timedelta(days=825)
 _RENEWAL = timedelta(days=30)
+_GENERATED = "tls/certificate.pem"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,14 @@ class Certificate:
     key: str = field(repr=False)
 
 
-def resolve_certificate(config: Configuration, progress: Progress) -> Certificate | None:
+def certificate_path(config: Configuration) -> Path | None:
+    tls = config.services.tls
+    return tls and (tls.certificate_file or config.folder / _GENERATED)
+
+
+def resolve_certificate(
+    config: Configuration, progress: Progress, *, dry_run: bool = False
+) -> Certificate | None:
     """None while TLS is off. A generated one is kept until it nears its end or lacks a name."""
     tls = config.services.tls
     if tls is None:
@@ -39,11 +47,13 @@ def resolve_certificate(config: Configuration, progress: Progress) -> Certificat
     master = config.platform_master
     hosts = (*tls.names, master.address, master.hostname, "localhost", "127.0.0.1")
     names = list(dict.fromkeys(map(_subject_name, hosts)))
-    certificate_file = config.folder / "tls" / "certificate.pem"
+    certificate_file = config.folder / _GENERATED
     key_file = config.folder / "tls" / "key.pem"
     if kept := _still_good(certificate_file, key_file, names):
         return kept
     made = _self_signed(config.services.cluster_id, names)
+    if dry_run:
+        return made
     write_atomically(key_file, made.key)
     write_atomically(certificate_file, made.certificate, 0o644)
     progress.note(f"Wrote {certificate_file}. Give it to the cluster's users, for them to trust.")

@@ -13,3 +13,8 @@ MASTER_TABLE = "master.csv"
 WORKER_TABLE = "worker.csv"
 
 MACHINE_LISTS = (MACHINES, LAYOUT, MASTER_TABLE)
+
+
+def usual_name(name: str) -> str:
+    """`Layout.yml` is a `layout.yaml`."""
+    return name.lower().replace(".yml", ".yaml")

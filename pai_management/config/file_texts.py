@@ -113,6 +113,9 @@ def kubernetes_text(keys: QuickStartKeys) -> str:
         "Whether some memory is kept for the system.": {
             "qos-switch": keys.qos_switch if "qos_switch" in chosen else None
         },
+        "Whether each machine renews its certificates before they end.": {
+            "renew-certificates": None if keys.renew_certificates else False
+        },
         "The machines pull users' images through this.": {"proxy": proxy},
     }
     blocks = [

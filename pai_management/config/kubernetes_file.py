@@ -112,6 +112,7 @@ class KubernetesKeys(Keys):
     pod_network: Annotated[PodNetwork, Choice] = _DEFAULTS.pod_network
     etcd_data_path: EtcdFolder = _DEFAULTS.etcd_data_path
     qos_switch: Switch = Field(True, description="Keep some memory for the system.")
+    renew_certificates: Switch = Field(True, description="On a timer, before they end.")
     kubernetes_version: Version | None = None
     bundle_source: Annotated[BundleSource, Choice] = _DEFAULTS.bundle.source
     registry_mirror: Registry | None = Field(None, description="For the `upstream` source.")
@@ -130,6 +131,7 @@ class KubernetesKeys(Keys):
             api_address=self.load_balance_ip,
             etcd_data_path=self.etcd_data_path,
             reserve_system_resources=self.qos_switch,
+            renews_certificates=self.renew_certificates,
             proxy=Proxy(**self.proxy.model_dump()) if self.proxy else None,
             bundle=BundleSettings(
                 self.bundle_source,

@@ -61,10 +61,10 @@ def machine_defaults(folder: Path) -> MachineDefaults:
 
 
 def find_files(folder: Path) -> dict[str, list[Path]]:
-    """The folder's files by their usual name: `Layout.yml` is a `layout.yaml`."""
+    """The folder's files by their usual name."""
     files: dict[str, list[Path]] = {}
     for file in sorted(folder.iterdir(), key=lambda file: (not file.name.islower(), file.name)):
-        files.setdefault(file.name.lower().replace(".yml", ".yaml"), []).append(file)
+        files.setdefault(file_names.usual_name(file.name), []).append(file)
     return files
 
 

@@ -145,6 +145,7 @@ class KubernetesSettings:
     """What the API server's name points to (`load-balance-ip`). Unset: the masters."""
     etcd_data_path: str = "/var/lib/etcd"
     reserve_system_resources: bool = True
+    renews_certificates: bool = True
     proxy: Proxy | None = None
     bundle: BundleSettings = BundleSettings()
 

@@ -68,6 +68,12 @@ def resolve_secrets(
     return resolved
 
 
+def foresee_secrets(config: Configuration, recovered: Secrets | None) -> Secrets:
+    """What `resolve_secrets` would give, with nothing written."""
+    typed, stored = config.services.typed_secrets, read_secrets_file(config.folder)
+    return _choose(stored, recovered, typed.admin_password, typed.jwt_secret)
+
+
 def weak_secrets(config: Configuration, stored_password: str | None) -> Iterator[Problem]:
     typed = config.services.typed_secrets
     if typed.jwt_secret in _KNOWN_TOKEN_SECRETS:
@@ -82,12 +88,13 @@ def weak_secrets(config: Configuration, stored_password: str | None) -> Iterator
         yield Problem("The admin's password is a well-known one.", fix, where)
 
 
-def admin_password_location(config: Configuration) -> str:
+def admin_password_location(config: Configuration, *, with_path: bool = True) -> str:
+    """Without the path, it is the same for every admin's copy of the folder."""
+    key, name = "admin-password", file_names.SECRETS
     if config.services.typed_secrets.admin_password:
-        return (
-            f"under the key `default-pai-admin-password` in {config.folder / file_names.SERVICES}"
-        )
-    return f"under the key `admin-password` in {config.folder / file_names.SECRETS}"
+        key, name = "default-pai-admin-password", file_names.SERVICES
+    file = config.folder / name if with_path else f"the configuration folder's {name}"
+    return f"under the key `{key}` in {file}"
 
 
 def keep_secrets(
@@ -98,13 +105,7 @@ def keep_secrets(
 ) -> Secrets:
     """Completes the folder's secrets.yaml, and touches it only if that changes it."""
     stored = read_secrets_file(folder)
-    fallback = recovered or _fresh()
-    token_secrets = (jwt_secret, stored.jwt_secret, fallback.jwt_secret, _fresh().jwt_secret)
-    kept = Secrets(
-        admin_password or stored.admin_password or fallback.admin_password,
-        next(each for each in token_secrets if each and each not in _KNOWN_TOKEN_SECRETS),
-        stored.database_password or fallback.database_password,
-    )
+    kept = _choose(stored, recovered, admin_password, jwt_secret)
     file = folder / file_names.SECRETS
     if asdict(kept) != stored.model_dump(exclude={"version"}):
         values = {name.replace("_", "-"): value for name, value in asdict(kept).items()}
@@ -123,6 +124,21 @@ def read_secrets_file(folder: Path) -> SecretsFile:
     if findings.errors:
         raise findings.failure()
     return stored
+
+
+def _choose(
+    stored: SecretsFile,
+    recovered: Secrets | None,
+    admin_password: str | None,
+    jwt_secret: str | None,
+) -> Secrets:
+    fallback = recovered or _fresh()
+    token_secrets = (jwt_secret, stored.jwt_secret, fallback.jwt_secret, _fresh().jwt_secret)
+    return Secrets(
+        admin_password or stored.admin_password or fallback.admin_password,
+        next(each for each in token_secrets if each and each not in _KNOWN_TOKEN_SECRETS),
+        stored.database_password or fallback.database_password,
+    )
 
 
 def _fresh() -> Secrets:

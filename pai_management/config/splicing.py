@@ -105,7 +105,7 @@ def _set(text: str, path: tuple[str, ...], value: object) -> str:
         return _appended(text, node, to_yaml(new))
     assert node is not None
     if isinstance(node, yaml.MappingNode):
-        return _added(text, node, new) if new else text
+        return add_entries(text, node, new) if new else text
     if isinstance(node, yaml.ScalarNode) and node.value == _flow(new).strip('"'):
         return text
     if key and is_in_block and node.value == "" and depth < len(path):
@@ -147,7 +147,7 @@ def _appended(text: str, root: yaml.Node | None, lines: str) -> str:
     return f"{text[:end].rstrip()}\n\n{indent(lines, ' ' * root.start_mark.column)}{text[end:]}"
 
 
-def _added(text: str, mapping: yaml.MappingNode, new: object) -> str:
+def add_entries(text: str, mapping: yaml.MappingNode, new: object) -> str:
     if mapping.flow_style:
         end = _end_of(mapping.value[-1][1]) if mapping.value else mapping.end_mark.index - 1
         return text[:end] + ", " * bool(mapping.value) + _flow(new)[1:-1] + text[end:]

@@ -27,7 +27,7 @@ class Cluster:
     api: Api
 
 
-class _StaleKubeconfigError(Exception):
+class StaleKubeconfigError(Exception):
     """The file is missing, damaged, or belongs to an earlier cluster."""
 
 
@@ -37,7 +37,7 @@ def open_cluster(config: Configuration) -> Iterator[Cluster]:
         fleet = stack.enter_context(connect_all([machine.login for machine in config.machines]))
         try:
             api = _connect(config, fleet, stack)
-        except _StaleKubeconfigError:
+        except StaleKubeconfigError:
             api = _connect_afresh(config, fleet, stack)
         yield Cluster(config, fleet, api)
 
@@ -47,16 +47,15 @@ def _connect_afresh(config: Configuration, fleet: Fleet, stack: ExitStack) -> Ap
     fetch_kubeconfig(fleet[master.login], config, master)
     try:
         return _connect(config, fleet, stack)
-    except _StaleKubeconfigError as error:
+    except StaleKubeconfigError as error:
         cause = "Kubernetes does not accept the master's own credentials."
-        fix = (
-            "Check that this machine's clock is right, and that the certificates have not expired."
-        )
+        fix = "Check this computer's clock, and run `paictl cluster certs check`."
         raise PaiError(Problem(cause, fix, master.hostname, str(error))) from None
 
 
 def _connect(config: Configuration, fleet: Fleet, stack: ExitStack) -> Api:
-    pool, server = _read_kubeconfig(config)
+    has_file = config.kubeconfig.exists()
+    pool, server = read_kubeconfig(config.kubeconfig.read_bytes() if has_file else b"")
     stack.callback(pool.clear)
     has_choice = len(config.masters) > 1
     # An API server whose etcd is gone still answers /api, and another master would serve better.
@@ -89,21 +88,20 @@ def _silence(config: Configuration, master: Machine) -> Problem:
     return Problem("Kubernetes' API server does not answer.", fix, master.hostname)
 
 
-def _read_kubeconfig(config: Configuration) -> tuple[urllib3.PoolManager, str]:
+def read_kubeconfig(content: bytes) -> tuple[urllib3.PoolManager, str]:
     import kubernetes  # Slow, and `list`, `render` and `--help` do without it.
 
     settings = kubernetes.client.Configuration()
     try:
-        contents = yaml.safe_load(config.kubeconfig.read_bytes())
+        contents = yaml.safe_load(content)
         kubernetes.config.load_kube_config_from_dict(contents, client_configuration=settings)
     except (
-        FileNotFoundError,
         TypeError,
         ValueError,
         kubernetes.config.ConfigException,
         yaml.YAMLError,
     ) as error:
-        raise _StaleKubeconfigError(type(error).__name__) from None
+        raise StaleKubeconfigError(type(error).__name__) from None
     # The proxy that the environment names is for the internet, not for the cluster.
     settings.proxy = None
     settings.connection_pool_maxsize = 16
@@ -114,9 +112,9 @@ def _answers(pool: urllib3.PoolManager, url: str, seconds: int) -> bool:
     try:
         response = pool.request("GET", url, timeout=seconds, retries=False)
     except urllib3.exceptions.SSLError as error:
-        raise _StaleKubeconfigError(error) from None
+        raise StaleKubeconfigError(error) from None
     except urllib3.exceptions.HTTPError:
         return False
     if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-        raise _StaleKubeconfigError(response.reason)
+        raise StaleKubeconfigError(response.reason)
     return response.status == HTTPStatus.OK

@@ -80,6 +80,17 @@ class Api:
         query = {"fieldManager": manager, "force": "true", "fieldValidation": "Strict"}
         return self._call("PATCH", self._path_of(manifest), query, manifest)
 
+    def create(self, manifest: Manifest) -> Manifest:
+        """Fails if there is one of its name."""
+        return self._call(
+            "POST", self._path(Kind.of(manifest), namespace_of(manifest)), body=manifest
+        )
+
+    def rehearse(self, manifest: Manifest) -> Manifest:
+        """The object as `apply` would leave it. Nothing is changed."""
+        query = {"fieldManager": "paictl", "force": "true", "fieldValidation": "Strict"}
+        return self._call("PATCH", self._path_of(manifest), query | {"dryRun": "All"}, manifest)
+
     def label(self, kind: Kind, name: str, labels: Mapping[str, str | None]) -> None:
         """Of an object with no namespace, whose other labels stay. None takes one away."""
         self.patch(kind, name, {"metadata": {"labels": labels}})

@@ -70,7 +70,7 @@ def render_service(
         "derive_secret": lambda purpose: _derive_secret(secrets, purpose),
         "derive_certificate": lambda purpose: derived_certificate(_derive_secret(secrets, purpose)),
         "known_services": lambda: _known_services(config),
-        "admin_password_location": admin_password_location(config),
+        "admin_password_location": admin_password_location(config, with_path=False),
     }
     templates = Templates([service.folder, BUILT_IN], variables)
     return [
