@@ -12,6 +12,7 @@ from pai_formats.health.objects import (
     describe,
     pod_template,
     revision_of,
+    spares_jobs,
 )
 from pai_formats.images import advice_on_missing
 
@@ -45,6 +46,8 @@ def ready_count(workload: Manifest) -> tuple[int, int]:
     match workload["kind"]:
         case "Job":
             return status.get("succeeded", 0), spec.get("completions") or 1
+        case "DaemonSet" if spares_jobs(workload):
+            return status.get("numberAvailable", 0), status.get("desiredNumberScheduled", 0)
         case "DaemonSet":
             ready = min(status.get("numberAvailable", 0), status.get("updatedNumberScheduled", 0))
             return ready, status.get("desiredNumberScheduled", 0)

@@ -21,6 +21,12 @@ def pod_template(workload: Manifest) -> Manifest:
     return template
 
 
+def spares_jobs(workload: Manifest) -> bool:
+    """Whether its pods are replaced only on machines where no job runs."""
+    strategy = workload["spec"].get("updateStrategy", {})
+    return workload["kind"] == "DaemonSet" and strategy.get("type") == "OnDelete"
+
+
 def revision_of(pod_or_template: Manifest) -> str | None:
     revision: str | None = pod_or_template["metadata"].get("annotations", {}).get(REVISION)
     return revision

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from pai_management.bundle.debian_layers import DEBIAN_RELEASE
 from pai_management.bundle.etcd_tools import etcd_tools
 from pai_management.bundle.gpu_parts import gpu_parts
 from pai_management.bundle.job_runtime import job_runtime
-from pai_management.bundle.kubernetes_versions import choose_version, satisfies
+from pai_management.bundle.kubernetes_versions import choose_version, newest_patch, satisfies
 from pai_management.bundle.lock_file import Lock, LockedBundle, read_lock_file, update_lock_file
 from pai_management.bundle.model import ARCHITECTURES, Blob, Bundle, host_architecture
 from pai_management.bundle.packages_source import kubectl_from_packages, kubernetes_from_packages
@@ -45,6 +45,7 @@ class BundleRequest:
     """Of the recipes that say `optional`, only these are built."""
     gpu_vendors: frozenset[GpuVendor] = frozenset()
     with_balancer: bool = False
+    writes_lock_file: bool = True
 
     @classmethod
     def of(
@@ -59,6 +60,12 @@ class BundleRequest:
             optional_images=frozenset(optional_images),
             with_balancer=config.needs_balancer,
         )
+
+    def ahead(self, kubernetes_version: str) -> "BundleRequest":
+        """For a version that the cluster does not have yet, so its lock file stays as it is."""
+        version = newest_patch(kubernetes_version, self.settings.source)
+        settings = replace(self.settings, kubernetes_version=version)
+        return replace(self, settings=settings, writes_lock_file=False)
 
 
 def obtain_bundle(
@@ -107,7 +114,7 @@ def build_bundle(
     workshop = Workshop(store, lock, request.architecture, settings, progress, file)
     with closing(workshop), writing_to(store.folder):
         bundle = _assemble(workshop, request, recipes, version)
-    if folder:
+    if folder and request.writes_lock_file:
         update_lock_file(folder, name, lock.with_unasked_parts(), store)
     if output:
         with progress.step(f"Write {output}"):

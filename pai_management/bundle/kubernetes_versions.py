@@ -49,9 +49,8 @@ _LAST_PATCHES: dict[BundleSource, tuple[str, ...]] = {
 def choose_version(wanted: str | None, source: BundleSource, locked: Iterable[str]) -> str:
     """A full version. A cluster keeps the one it has until the admin names another."""
     kept = [version for version in locked if satisfies(version, wanted)]
-    known = [v for v in _LAST_PATCHES[source] if satisfies(v, wanted or _DEFAULT_MINOR)]
-    version = [*kept, *known, wanted or ""][0]
-    if not re.fullmatch(r"\d+\.\d+\.\d+", version) or _minor(version) not in _TAGS:
+    version = kept[0] if kept else newest_patch(wanted or _DEFAULT_MINOR, source)
+    if not is_installable(version):
         raise PaiError(
             Problem(
                 f"paictl cannot install Kubernetes {version} from the source `{source}`.",
@@ -61,6 +60,31 @@ def choose_version(wanted: str | None, source: BundleSource, locked: Iterable[st
             )
         )
     return version
+
+
+def parse_version(text: str) -> str:
+    if not (found := re.fullmatch(r"[vV]?(1(\.(0|[1-9][0-9]{0,2})){1,2})", text.strip())):
+        cause = f"{text[:40]!r} is not a Kubernetes version."
+        raise PaiError(Problem(cause, "Write it like `1.34` or `1.34.3`."))
+    return found[1]
+
+
+def known_versions(source: BundleSource) -> tuple[str, ...]:
+    return _LAST_PATCHES[source]
+
+
+def newest_patch(wanted: str, source: BundleSource) -> str:
+    """`wanted` itself, if it names a patch or no known version."""
+    return next((known for known in _LAST_PATCHES[source] if satisfies(known, wanted)), wanted)
+
+
+def is_installable(version: str) -> bool:
+    return bool(re.fullmatch(r"\d+\.\d+\.\d+", version)) and _minor(version) in _TAGS
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """For comparing. conda-forge's programs and other vendors' add a suffix, which is left out."""
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
 def satisfies(version: str, wanted: str | None) -> bool:

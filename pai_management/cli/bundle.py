@@ -41,6 +41,12 @@ def bundle() -> None:
     metavar="NAME",
     help="Also an optional service, such as hadoop, that the configuration does not enable.",
 )
+@click.option(
+    "--kubernetes",
+    "version",
+    metavar="VERSION",
+    help="For `cluster upgrade --to VERSION --bundle`. The lock file stays as it is.",
+)
 @click.option("--update", is_flag=True, help="Take the newest packages, not the locked ones.")
 def build(
     folder: Path | None,
@@ -48,6 +54,7 @@ def build(
     architecture: str | None,
     source: BundleSource | None,
     optional_services: tuple[str, ...],
+    version: str | None,
     update: bool,
 ) -> None:
     """Download, verify and assemble the programs and images, into the cache.
@@ -55,6 +62,7 @@ def build(
     The configuration folder gets the lock file. With no folder, it builds for the defaults.
     """
     from pai_management.bundle import BundleRequest, build_bundle, host_architecture
+    from pai_management.bundle.kubernetes_versions import parse_version
     from pai_management.cli.output import terminal_progress
     from pai_management.config import load_configuration
     from pai_management.services import images_of, in_use, load_catalog, select
@@ -79,6 +87,8 @@ def build(
             settings = replace(request.settings, source=source or request.settings.source)
             vendors = config.gpu_vendors if config else frozenset()
             request = replace(request, settings=settings, gpu_vendors=vendors)
+            if version:
+                request = request.ahead(parse_version(version))
             built = build_bundle(request, progress, output=output, update=update)
             for omission in built.omissions:
                 progress.warn(omission)

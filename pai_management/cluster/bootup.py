@@ -10,8 +10,11 @@ from pai_management.bundle import obtain_bundle
 from pai_management.cluster.changes import Change
 from pai_management.cluster.joining import Invitation, join
 from pai_management.cluster.lock import cluster_lock
-from pai_management.cluster.preflight import run_preflight
-from pai_management.cluster.preflight.history import changed_setting
+from pai_management.cluster.preflight import raise_or_warn, run_preflight
+from pai_management.cluster.preflight.releases import (
+    check_kubernetes_version,
+    check_unfinished_upgrade,
+)
 from pai_management.cluster.steps.containerd import run_containerd
 from pai_management.cluster.steps.control_plane import start_control_plane
 from pai_management.cluster.steps.dns import install_dns
@@ -27,6 +30,7 @@ from pai_management.cluster.steps.network import connect_pods
 from pai_management.cluster.steps.programs import install_programs
 from pai_management.cluster.steps.proof import prove_network
 from pai_management.cluster.steps.readiness import await_nodes
+from pai_management.cluster.steps.release import record_release
 from pai_management.cluster.steps.swap import turn_swap_off
 from pai_management.cluster.survey import count_machines, take_survey
 from pai_management.cluster.target import Host, Target, has_joined
@@ -38,6 +42,7 @@ from pai_management.remote.kubeconfig import fetch_kubeconfig
 # On all machines at once. Each worker then joins, as soon as the master is through.
 MACHINE_STEPS = (
     enrol,
+    record_release,
     install_iptables,
     turn_swap_off,
     tune_kernel,
@@ -110,15 +115,13 @@ def examine(
     """Reads the machines and gets the bundle, or raises every reason not to go on."""
     with progress.step(f"Check {count_machines(len(config.machines))}"):
         survey = take_survey(config, fleet)
+        raise_or_warn(check_unfinished_upgrade(survey), progress)
         run_preflight(survey, progress, skip_unreachable=skip_unreachable)
     architectures = sorted({facts.architecture for facts in survey.facts.values()})
     bundles = {a: obtain_bundle(config, a, progress, file=bundle_file) for a in architectures}
     target = Target(survey, bundles)
-
-    member, version = target.master.facts.membership, target.master.bundle.kubernetes_version
-    if member and member.kubernetes_version != version:
-        where = target.master.name
-        raise PaiError(changed_setting("Kubernetes", member.kubernetes_version, version, where))
+    version = target.master.bundle.kubernetes_version
+    raise_or_warn(check_kubernetes_version(survey, version), progress)
     return target
 
 

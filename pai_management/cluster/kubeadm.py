@@ -11,14 +11,14 @@ from pai_management.machine_paths import API_PORT, CONTAINERD_SOCKET
 
 Document = dict[str, object]
 
-_API_VERSION = "kubeadm.k8s.io/v1beta4"
+API_VERSION = "kubeadm.k8s.io/v1beta4"
 _STAGING = "/run/paictl-kubeadm"
 
 
 def init_script(cluster: Target) -> str:
     master = cluster.master
     init = {
-        "apiVersion": _API_VERSION,
+        "apiVersion": API_VERSION,
         "kind": "InitConfiguration",
         "localAPIEndpoint": {"advertiseAddress": master.machine.address, "bindPort": API_PORT},
         "nodeRegistration": _registration(master),
@@ -35,7 +35,7 @@ def init_script(cluster: Target) -> str:
 def join_script(host: Host, discovery: str) -> str:
     """`discovery` is a kubeconfig with the cluster's certificate authority and a join token."""
     join: Document = {
-        "apiVersion": _API_VERSION,
+        "apiVersion": API_VERSION,
         "kind": "JoinConfiguration",
         "nodeRegistration": _registration(host),
         "discovery": {"file": {"kubeConfigPath": f"{_STAGING}/discovery.yaml"}},
@@ -49,7 +49,7 @@ def cluster_configuration(cluster: Target) -> Document:
     # Routes are laid before a machine joins, so paictl hands out the subnets for its own networks.
     allocate_subnets = "false" if cluster.routes_pods_itself else "true"
     return {
-        "apiVersion": _API_VERSION,
+        "apiVersion": API_VERSION,
         "kind": "ClusterConfiguration",
         "kubernetesVersion": f"v{bundle.kubernetes_version}",
         "controlPlaneEndpoint": f"{API_NAME}:{API_PORT}",
@@ -69,7 +69,7 @@ def cluster_configuration(cluster: Target) -> Document:
     }
 
 
-def _registration(host: Host) -> Document:
+def ignored_checks(host: Host) -> list[str]:
     ignored = []
     if host.facts.is_container:
         # These would judge the container's host.
@@ -82,11 +82,15 @@ def _registration(host: Host) -> Document:
         # A disk of its own has a lost+found. Preflight has looked for another etcd's data.
         etcd_data = host.cluster.config.kubernetes.etcd_data_path
         ignored += [f"DirAvailable-{etcd_data.replace('/', '-')}"]
+    return ignored
+
+
+def _registration(host: Host) -> Document:
     registration: Document = {
         "name": host.name,
         "criSocket": f"unix://{CONTAINERD_SOCKET}",
         "imagePullPolicy": "Never",
-        "ignorePreflightErrors": ignored,
+        "ignorePreflightErrors": ignored_checks(host),
         # Left alone, kubelet announces the address of the default route's link.
         "kubeletExtraArgs": [{"name": "node-ip", "value": host.machine.address}],
     }

@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from pai_formats.health.objects import REVISION, SERVICE_LABEL, describe, pod_template, revision_of
+from pai_formats.health.objects import (
+    REVISION,
+    SERVICE_LABEL,
+    describe,
+    pod_template,
+    revision_of,
+    spares_jobs,
+)
 from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError, Problem
 from pai_management.services.api import CONFIG_MAP, POD, SECRET, Api, ApiError, Kind, namespace_of
@@ -16,6 +23,7 @@ from pai_management.services.manifests import WORKLOADS, Manifest
 from pai_management.services.records import Record, write_record
 
 REMOVAL_SECONDS = 120
+SETTINGS_REVISION = "pai/settings-revision"
 # The keys under which a pod names a ConfigMap or a Secret.
 REFERENCES = {
     **dict.fromkeys(["configMap", "configMapRef", "configMapKeyRef"], CONFIG_MAP),
@@ -94,10 +102,18 @@ def _stamp_revision(api: Api, workload: Manifest) -> None:
     a pod test guesses at a password.
     """
     template = pod_template(workload)
-    read = (api.get(kind, name, namespace_of(workload)) for kind, name in _references(template))
-    versions = [item["metadata"]["resourceVersion"] for item in read if item]
-    digest = hashlib.sha256(json.dumps([template, versions]).encode()).hexdigest()
-    template["metadata"].setdefault("annotations", {})[REVISION] = digest[:16]
+    found = (api.get(kind, name, namespace_of(workload)) for kind, name in _references(template))
+    read = [(item["kind"], item["metadata"]["resourceVersion"]) for item in found if item]
+    stamps = {REVISION: _digest(template, [version for _, version in read])}
+    if spares_jobs(workload):
+        pod, secrets = template["spec"], [version for kind, version in read if kind == "Secret"]
+        arguments = [container.get("args") for container in pod["containers"]]
+        stamps[SETTINGS_REVISION] = _digest(arguments, pod.get("volumes"), secrets)
+    template["metadata"].setdefault("annotations", {}).update(stamps)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 def _references(part: object) -> Iterator[tuple[Kind, str]]:

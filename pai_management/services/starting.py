@@ -31,6 +31,7 @@ from pai_management.services.ports import (
 )
 from pai_management.services.records import Record, have_run, read_records, switches_of
 from pai_management.services.registries import Registries
+from pai_management.services.release import record_release, refuse_newer_cluster
 from pai_management.services.selection import (
     Selection,
     dispensable,
@@ -38,6 +39,7 @@ from pai_management.services.selection import (
     plan_refresh,
     plan_start,
 )
+from pai_management.services.sparing import replace_where_idle
 from pai_management.services.waiting import await_ready, restart_stuck_pods
 
 
@@ -55,6 +57,7 @@ def start_services(
 
     `before_each` is given a service's name once its prerequisites are ready.
     """
+    refuse_newer_cluster(cluster.api)
     planner = plan_refresh if only_running else plan_start
     records = read_records(cluster.api)
     catalog = in_use(catalog, cluster.config, selection, have_run(records))
@@ -67,6 +70,7 @@ def start_services(
         return []
     services = [catalog[name].fitted_to(cluster.config) for name in plan.names]
     start = _Start(cluster, services, records, bundle_file, progress, before_each)
+    record_release(cluster.api)
     return start.run(dispensable(services, selection, switches_of(records)))
 
 
@@ -192,7 +196,8 @@ class _Start:
             self._images.send_for_jobs(service)
             if service.name == "registry":
                 self._registries.tell_machines(self._cluster.fleet, self._progress)
-            await_ready(api, service, applied.workloads, self._abandoned)
+            workloads = [replace_where_idle(api, w, self._progress) for w in applied.workloads]
+            await_ready(api, service, workloads, self._abandoned)
         if drivers:
             drivers.prove(self._images.references(service), self._abandoned)
         return True

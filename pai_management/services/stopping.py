@@ -22,6 +22,7 @@ from pai_management.services.records import (
     switches_of,
     write_record,
 )
+from pai_management.services.release import refuse_newer_cluster
 from pai_management.services.selection import Selection, StopPlan, in_use, plan_stop
 
 
@@ -57,6 +58,7 @@ class Deletion:
 def stop_services(
     cluster: Cluster, catalog: Catalog, selection: Selection, progress: Progress
 ) -> None:
+    refuse_newer_cluster(cluster.api)
     records = read_records(cluster.api)
     catalog = in_use(catalog, cluster.config, selection, have_run(records))
     plan = plan_stop(catalog, selection, switches_of(records))
@@ -68,6 +70,7 @@ def stop_services(
 
 
 def plan_deletion(cluster: Cluster, catalog: Catalog, selection: Selection) -> Deletion:
+    refuse_newer_cluster(cluster.api)
     records = read_records(cluster.api)
     catalog = in_use(catalog, cluster.config, selection, have_run(records))
     plan = plan_stop(catalog, selection, switches_of(records))

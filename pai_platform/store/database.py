@@ -10,6 +10,8 @@ from pathlib import Path
 from sqlalchemy import create_engine, exc, func, make_url, select
 from sqlalchemy.orm import Session
 
+from pai_formats.problems import PaiError, Problem
+
 logger = logging.getLogger(__name__)
 
 UNREACHABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
@@ -70,12 +72,22 @@ class Database:
 
     def migrate(self) -> None:
         """Brings the tables up to date in one transaction. Any number of processes may try."""
-        from alembic import command, config
+        from alembic import command, config, migration, script
 
         alembic = config.Config()
         alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        known = script.ScriptDirectory.from_config(alembic)
         with self.engine.begin() as connection:
             connection.execute(select(func.pg_advisory_xact_lock(AdvisoryLock.MIGRATION.value)))
+            current = migration.MigrationContext.configure(connection).get_current_revision()
+            if current == known.get_current_head():
+                return
+            if current and current not in {each.revision for each in known.walk_revisions()}:
+                cause = f"A newer paictl has migrated the database (to revision {current})."
+                raise PaiError(Problem(cause, "Run `paictl cluster apply` with that paictl."))
+            # Whoever leads now is of an older release, and must not act on the new tables.
+            logger.info("Migrating the database, once no older scheduler runs.")
+            connection.execute(select(func.pg_advisory_xact_lock(AdvisoryLock.LEADER.value)))
             alembic.attributes["connection"] = connection
             command.upgrade(alembic, "head")
 

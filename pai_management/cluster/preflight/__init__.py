@@ -1,10 +1,10 @@
 """Every reason why bootup would fail, found before anything is changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pai_formats.problems import PaiError, Problem
-from pai_management.cluster.preflight import fleet, gpus, history, network, system
+from pai_management.cluster.preflight import fleet, gpus, history, network, releases, system
 from pai_management.cluster.preflight.findings import Caution
 from pai_management.cluster.survey import Survey
 from pai_management.progress import Progress
@@ -26,12 +26,21 @@ _MACHINE_CHECKS = (
     history.check_fixed_settings,
     history.check_authority,
 )
-_FLEET_CHECKS = (fleet.check_identities, fleet.check_clocks, fleet.check_upstream_dns)
+_FLEET_CHECKS = (
+    fleet.check_identities,
+    fleet.check_clocks,
+    fleet.check_upstream_dns,
+    releases.check_releases,
+)
 
 
 def run_preflight(survey: Survey, progress: Progress, *, skip_unreachable: bool = False) -> None:
-    problems: list[Problem] = []
-    for finding in (*fleet.check_absences(survey, skip_unreachable), *findings(survey)):
+    raise_or_warn((*fleet.check_absences(survey, skip_unreachable), *findings(survey)), progress)
+
+
+def raise_or_warn(found: Iterable[Problem], progress: Progress) -> None:
+    problems = []
+    for finding in found:
         if isinstance(finding, Caution):
             progress.warn(finding)
         else:
