@@ -161,6 +161,7 @@ class TypedSecrets:
     oidc_client_secret: str | None = field(default=None, repr=False)
     smtp_password: str | None = field(default=None, repr=False)
     webhook_url: str | None = field(default=None, repr=False)
+    heartbeat_url: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

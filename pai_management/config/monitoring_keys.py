@@ -109,6 +109,9 @@ class AlertManagerKeys(_MonitoringKeys):
     smtp_auth_password: Secret | None = Field(None, repr=False)
     smtp_require_tls: Switch = True
     webhook_url: Url | None = Field(None, repr=False)
+    heartbeat_url: Url | None = Field(
+        None, repr=False, description="Called every minute, for as long as the master lives."
+    )
     repeat_interval: Annotated[Duration, _between(60, 432_000, "a minute to 5 days")] = Field(
         "12h", validate_default=True, description="How often a lasting alert is sent again."
     )
@@ -124,7 +127,8 @@ class AlertManagerKeys(_MonitoringKeys):
         return self
 
     def section(self) -> dict[str, object]:
-        return self.model_dump(by_alias=True, exclude={"smtp_auth_password", "webhook_url"})
+        secrets = {"smtp_auth_password", "webhook_url", "heartbeat_url"}
+        return self.model_dump(by_alias=True, exclude=secrets)
 
 
 class GrafanaKeys(_MonitoringKeys):

@@ -41,6 +41,7 @@ from pai_management.config.storage_keys import (
 from pai_management.config.values import (
     Count,
     DataFolder,
+    Duration,
     ImageName,
     Keys,
     Label,
@@ -106,6 +107,9 @@ class RestServerKeys(Keys):
         "256Mi", validate_default=True, description="For each attempt of each task."
     )
     job_time_limit: Period | None = Field(None, description="The longest that any job may run.")
+    machine_lost_after: Annotated[Duration, Field(ge=5, le=86_400)] = Field(
+        "2m", validate_default=True, description="Until the tasks of a silent machine move."
+    )
 
 
 class WebportalKeys(Keys):
@@ -278,6 +282,7 @@ def service_settings(
             oidc_client_secret=file.oidc.client_secret if file.oidc else None,
             smtp_password=file.alert_manager.smtp_auth_password,
             webhook_url=file.alert_manager.webhook_url,
+            heartbeat_url=file.alert_manager.heartbeat_url,
         ),
     )
 
@@ -323,6 +328,7 @@ def _platform_settings(file: ServicesFile) -> dict[str, object]:
         "notebook_port": file.pylon.notebook_port,
         "log_limit_bytes": rest.job_log_limit * 2**20,
         "time_limit_seconds": rest.job_time_limit,
+        "job_timeouts": {"machine_lost_seconds": rest.machine_lost_after},
         "self_test_interval_seconds": file.end_to_end_test.interval_minutes * 60,
         **({"default_job_image": rest.default_job_image} if rest.default_job_image else {}),
     }

@@ -45,5 +45,8 @@ def monitoring_variables(
         "cards_folder": METRICS_FOLDER,
         "smtp_password": typed.smtp_password,
         "webhook_url": typed.webhook_url,
-        "sends_alerts": bool(built_in["alert-manager"]["receiver"] or typed.webhook_url),
+        "heartbeat_url": typed.heartbeat_url,
+        "sends_alerts": any(
+            (built_in["alert-manager"]["receiver"], typed.webhook_url, typed.heartbeat_url)
+        ),
     }

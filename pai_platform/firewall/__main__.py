@@ -9,7 +9,7 @@ from ipaddress import IPv4Network
 from pathlib import Path
 from threading import Event
 
-from pai_platform.firewall import guard, kernel
+from pai_platform.firewall import fence, guard, kernel
 from pai_platform.firewall.bridge_ports import read_bridge_ports
 from pai_platform.firewall.kubernetes import Kubernetes, Watch
 from pai_platform.firewall.members import SERVICES_NAMESPACE, read_machine, read_pod
@@ -59,12 +59,13 @@ def keep_rules(
     admitted: list[IPv4Network],
     isolates: bool,
 ) -> None:
-    """Isolation needs the pods to be on a bridge. The guard works with any pod network."""
+    """Isolation needs the pods to be on a bridge. The guard and the fence work with any network."""
     changed = Event()
     nodes = Watch(kubernetes, "nodes", read_machine, changed.set)
     pods = Watch(kubernetes, "pods", read_pod, changed.set)
     engines = Watch(kubernetes, "pods", guard.read_guarded, changed.set, f"spec.nodeName={node}")
-    watches = (nodes, pods, engines)
+    fenced = Watch(kubernetes, "pods", fence.read_fenced, changed.set, labels=fence.GIVEN_UP)
+    watches = (nodes, pods, engines, fenced)
     for watch in watches:
         watch.start()
     loaded, reload_at = "", 0.0
@@ -74,10 +75,11 @@ def keep_rules(
         began = time.thread_time()
         machines = nodes.views()
         here = next((machine for machine in machines if machine.name == node), None)
-        if not (here and pods.is_listed and engines.is_listed):
+        if not (here and all(watch.is_listed for watch in watches)):
             continue
         members, guarded = pods.views(), engines.views()
-        rules = boot_rules = guard.render_guard(guarded, machines, pod_range, admitted, members)
+        rules = guard.render_guard(guarded, machines, pod_range, admitted, members)
+        rules = boot_rules = rules + fence.render_fence(here, machines, fenced.views())
         if isolates:
             ports = read_bridge_ports(CNI_RECORDS)
             rules += render_rules(here, pod_range, machines, members, ports)

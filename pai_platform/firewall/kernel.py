@@ -10,10 +10,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from pai_platform.firewall import guard, rules
+from pai_platform.firewall import fence, guard, rules
 
 NFT = "/usr/sbin/nft"
-REMOVAL = rules.REMOVAL + guard.REMOVAL
+REMOVAL = rules.REMOVAL + guard.REMOVAL + fence.REMOVAL
 
 
 def load(script: str) -> None:

@@ -55,11 +55,12 @@ class Watch(Thread, Generic[View]):
         read: Callable[[Manifest], View | None],
         on_change: Callable[[], None],
         fields: str = "",
+        labels: str = "",
     ) -> None:
         super().__init__(name=kind, daemon=True)
         self._kubernetes, self._path = kubernetes, f"/api/v1/{kind}"
         self._read, self._on_change = read, on_change
-        self._selector = {"fieldSelector": fields}
+        self._selector = {"fieldSelector": fields, "labelSelector": labels}
         self._views: dict[str, View] = {}
         self.is_listed = False
 

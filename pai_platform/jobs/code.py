@@ -42,7 +42,7 @@ def store_code(artifacts: ArtifactStore, user: str, archive: BinaryIO) -> str:
     while block := archive.read(2**20):
         digest.update(block)
     archive.seek(0)
-    artifacts.put(code_key(user, digest.hexdigest()), archive)
+    artifacts.local.put(code_key(user, digest.hexdigest()), archive, durably=True)
     return digest.hexdigest()
 
 

@@ -25,6 +25,7 @@ Manifest = dict[str, Any]
 
 JOB_LABEL = "pai/job"
 ATTEMPT_LABEL = "pai/attempt"
+GIVEN_UP_LABEL = "pai/given-up"
 CONTAINER = "task"
 
 ROOT = "/pai"

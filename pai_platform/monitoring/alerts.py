@@ -6,6 +6,9 @@ from typing import Any
 
 from pai_platform.monitoring.prometheus import Prometheus
 
+HEARTBEAT = "MasterHeartbeat"
+"""It always fires: only its silence is news."""
+
 
 @dataclass(frozen=True)
 class Alert:
@@ -21,6 +24,7 @@ class Alert:
 def firing_alerts(prometheus: Prometheus) -> list[Alert]:
     """The critical ones first, and then the newest."""
     alerts = [_read(alert) for alert in prometheus.alerts() if alert["state"] == "firing"]
+    alerts = [alert for alert in alerts if alert.name != HEARTBEAT]
     return sorted(alerts, key=lambda a: (a.severity != "critical", -a.starts_at.timestamp()))
 
 

@@ -84,7 +84,7 @@ class ScriptedKubernetes:
         self.pods, self.secrets, self.made = {}, {}, []
         self.refusal = None
         self.ready = {"node-1": True, "node-2": True}
-        self.cards, self.annotations = {}, {}
+        self.cards, self.annotations, self.boots = {}, {}, {}
 
     def create(self, manifest):
         name = manifest["metadata"]["name"]
@@ -101,6 +101,14 @@ class ScriptedKubernetes:
             self.pods[name].metadata["deletionTimestamp"] = errands.utc_now().isoformat()
         else:
             del self.pods[name]
+
+    def end_at_once(self, namespace, pod):
+        self.pods[pod].manifest["metadata"]["deletionTimestamp"] = errands.utc_now().isoformat()
+
+    def label_pod(self, name, label):
+        if self.refusal:
+            raise self.refusal
+        self.pods[name].metadata["labels"][label] = "true"
 
     def delete_secrets(self, labels):
         for name, secret in list(self.secrets.items()):
@@ -139,7 +147,11 @@ class ScriptedKubernetes:
                     "labels": {"pai-worker": "true"},
                     "annotations": self.annotations.get(name, {}),
                 },
-                "status": {"allocatable": size, "conditions": conditions},
+                "status": {
+                    "allocatable": size,
+                    "conditions": conditions,
+                    "nodeInfo": {"bootID": self.boots.get(name, "first")},
+                },
             }
 
 

@@ -51,6 +51,8 @@ def _hdfs(config: Configuration) -> Properties:
         "dfs.datanode.address": f"{_OWN_ADDRESS}:9866",
         "dfs.datanode.http.address": f"{_OWN_ADDRESS}:9864",
         "dfs.datanode.ipc.address": f"{_OWN_ADDRESS}:9867",
+        # Or a power cut loses blocks of closed files, and the name node stays in safe mode.
+        "dfs.datanode.synconclose": "true",
         # The time for late data nodes to report, before their blocks are copied anew.
         "dfs.namenode.safemode.extension": min(workers, 30) * 1000,
         "dfs.namenode.avoid.read.stale.datanode": "true",

@@ -3,7 +3,7 @@
 import json
 import ssl
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import websocket
 
@@ -40,11 +40,18 @@ class Kubernetes(KubernetesApi):
 
     def delete_pod(self, name: str) -> None:
         """With its grace period. Forcing would free its GPUs while they are still in use."""
-        try:
+        with _unless_gone():
             self.call("DELETE", f"{self._jobs}/pods/{name}")
-        except KubernetesError as error:
-            if error.status != 404:
-                raise
+
+    def end_at_once(self, namespace: str, pod: str) -> None:
+        """With the shortest grace period that still leaves the pod until kubelet has ended it."""
+        with _unless_gone():
+            self.call("DELETE", f"namespaces/{namespace}/pods/{pod}", {"gracePeriodSeconds": 1})
+
+    def label_pod(self, name: str, label: str) -> None:
+        change = {"metadata": {"labels": {label: "true"}}}
+        with _unless_gone():
+            self.call("PATCH", f"{self._jobs}/pods/{name}", body=change)
 
     def delete_secrets(self, labels: Mapping[str, str]) -> None:
         selector = ",".join(f"{name}={value}" for name, value in labels.items())
@@ -113,3 +120,12 @@ class Kubernetes(KubernetesApi):
 
 def _printable(text: bytes) -> str:
     return "".join(filter(str.isprintable, text.decode(errors="replace").replace("\n", " ")))
+
+
+@contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except KubernetesError as error:
+        if error.status != 404:
+            raise

@@ -20,6 +20,7 @@ from pai_platform.jobs.controller.cluster import Cluster
 from pai_platform.jobs.controller.errands import Errands
 from pai_platform.jobs.controller.kubernetes import Kubernetes
 from pai_platform.jobs.controller.machines import Machines
+from pai_platform.jobs.controller.recovery import Recovery
 from pai_platform.jobs.controller.storage_watch import StorageWatch
 from pai_platform.jobs.controller.supervisor import Supervisor, Surroundings
 from pai_platform.jobs.manifests import ATTEMPT_LABEL, JOB_LABEL
@@ -49,6 +50,7 @@ class Controller:
         self._machines = Machines(session, settings)
         self._admission = Admission(settings)
         self._storage = StorageWatch(session, settings, cluster)
+        self._recovery = Recovery(settings, cluster, self._storage)
         self._cards = idle_gpus.CardMeter(settings, self._errands)
         self._world = Surroundings(
             settings,
@@ -81,8 +83,8 @@ class Controller:
         strays_before = self._stray_nodes()
         self._step(keys - {_CHORES, idle_gpus.ERRANDS_KEY}, now)
         if refresh := sweep or self._stray_nodes() != strays_before:
-            held = self._admission.holdings()
-            self._machines.refresh(self._cluster, held, self._stray_nodes(), now)
+            held, pause = self._admission.holdings(), self._recovery.hindrance(now)
+            self._machines.refresh(self._cluster, held, self._stray_nodes(), pause, now)
             self._step(self._admission.vacate(self._machines.to_vacate, now), now)
         self._step(self._admission.admit(self._machines.rows, now, only_on_news=not refresh), now)
         self._session.commit()

@@ -47,9 +47,12 @@ class Machines:
         return self._rows.values()
 
     def refresh(
-        self, cluster: Cluster, held: Holdings, with_strays: Set[str], now: datetime
+        self, cluster: Cluster, held: Holdings, with_strays: Set[str], pause: str, now: datetime
     ) -> None:
-        """`with_strays` names the nodes where pods of ended runs may still be running."""
+        """`with_strays` names the nodes where pods of ended runs may still be running.
+
+        `pause` is what keeps tasks off all machines, if anything does.
+        """
         workers = [node for _, node in sorted(cluster.nodes.items()) if node.is_worker]
         taken: dict[str, Resources] = defaultdict(Resources)
         for pod in cluster.other_pods.values():
@@ -66,7 +69,7 @@ class Machines:
                 self._update(
                     name,
                     _description(agent, node, parts[name], room.gpus),
-                    _hindrance(name, node, node.name in with_strays, in_the_way),
+                    _hindrance(name, node, node.name in with_strays, in_the_way) or pause,
                     node,
                     now,
                 )

@@ -54,6 +54,12 @@ class StorageWatch:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
+    def mount_on(self, node: str) -> Pod | None:
+        return next((p for p in self._parts if (p.storage.part, p.node) == ("mount", node)), None)
+
+    def silent_machines(self) -> list[str]:
+        return sorted({str(part.node) for part in self._parts if part.uid in self._silent})
+
     def obstacle(self, job: ActiveJob, node: str) -> Obstacle | None:
         """What keeps a task's pod from being made."""
         for mount in job.spec.mounts:
@@ -95,7 +101,7 @@ class StorageWatch:
                 f"The mount of the shared files on {pod.node} is stale: the storage service was "
                 "stopped or restarted there. Closed files are safe. Run the job again.",
             )
-        elif lost := sorted({str(part.node) for part in self._parts if part.uid in self._silent}):
+        elif lost := self.silent_machines():
             yield (
                 "StorageMachineLost",
                 f"The storage on {', '.join(lost)} does not answer, so reads or writes of shared "

@@ -7,6 +7,7 @@ from functools import partial
 
 from pai_platform.jobs.completion import Result
 from pai_platform.jobs.controller import diagnosis
+from pai_platform.jobs.controller.absences import Absences, fence_off
 from pai_platform.jobs.controller.active_job import ActiveJob
 from pai_platform.jobs.controller.cluster import Cluster
 from pai_platform.jobs.controller.errands import Errands
@@ -50,6 +51,7 @@ class Supervisor:
         self._timeouts = world.settings.job_timeouts
         self._shippers: dict[str, LogShipper] = {}
         self._troubles_told: set[str] = set()
+        self._absences = Absences(world.cluster)
         self._idle_watch = IdleWatch(job, world.kubernetes, world.errands)
         self._gpu_watch = IdleGpuWatch(job, world.cards, world.kubernetes, world.errands)
         self._starter = Starter(
@@ -84,8 +86,12 @@ class Supervisor:
 
     def _look(self, run: RunRow, pod: Pod | None, now: datetime) -> None:
         job, role = self._job, self._job.tasks[run.rank].role
+        absence = self._absences.recent(run.node, now)
+        if absence and run.outcome == Outcome.STOPPED and job.attempt.outcome == Outcome.FAILED:
+            # It was being stopped for a peer's failure, which this explains.
+            run.outcome, run.message = Outcome.LOST, absence
         if self._machine_is_lost(run, now) and not (pod and pod.is_over):
-            self._give_up(run, f"Machine {run.node} stopped answering.", now)
+            self._give_up(run, pod, now)
             return
         if pod is None:
             if run.pod_uid:
@@ -107,6 +113,8 @@ class Supervisor:
             self._tell_once("OutOfDisk", f"Task {job.tasks[run.rank]}: {result.message}")
             job.record(run, result)
         if not run.outcome and (result := diagnosis.ending(pod, role)):
+            if absence and result.outcome is Outcome.FAILED:
+                result = Result(Outcome.LOST, f"{absence} {result.message}", result.exit_code)
             job.record(run, self._world.storage.explained(result, job, pod))
             if result.exit_code is not None and not run.started_at:
                 run.started_at = max(run.placed_at, _exit_time(pod, now) - timedelta(seconds=1))
@@ -142,7 +150,8 @@ class Supervisor:
     def _end_pod(self, run: RunRow, pod: Pod, now: datetime) -> None:
         kubernetes, key = self._world.kubernetes, self._job.key
         if pod.deleted_at:
-            if now - pod.deleted_at > UNKILLABLE_AFTER:
+            is_away = self._world.cluster.absent_since(run.node, now)
+            if now - pod.deleted_at > UNKILLABLE_AFTER and not is_away:
                 self._release(run, now)  # Its machine takes no tasks until the pod is gone.
         elif run.end_after and now < run.end_after:
             notice = f"{run.end_after:%Y-%m-%dT%H:%M:%SZ}\n".encode()
@@ -157,11 +166,14 @@ class Supervisor:
         since = self._world.cluster.absent_since(run.node, now)
         return bool(since and (now - since).total_seconds() >= self._timeouts.machine_lost_seconds)
 
-    def _give_up(self, run: RunRow, why: str, now: datetime) -> None:
-        """Its pod is deleted as a stray, and kubelet ends it as soon as it hears of that."""
-        if run.outcome == Outcome.STOPPED and self._job.attempt.outcome == Outcome.FAILED:
-            run.outcome = None  # It was being stopped for a failure that this loss explains.
-        self._job.record(run, Result(Outcome.LOST, why))
+    def _give_up(self, run: RunRow, pod: Pod | None, now: datetime) -> None:
+        """It may still be running, so nothing takes its place before it is fenced off."""
+        job, world = self._job, self._world
+        job.record(run, Result(Outcome.LOST, f"Machine {run.node} stopped answering."))
+        if pod:
+            fence = partial(fence_off, world.kubernetes, pod, world.storage.mount_on(run.node))
+            if not world.errands.ensure(job.key, ("fence", pod.name), lambda: fence).succeeded:
+                return
         self._release(run, now)
 
     def _release(self, run: RunRow, at: datetime) -> None:

@@ -31,15 +31,21 @@ class Exit:
 @dataclass(frozen=True, slots=True)
 class Pod:
     name: str
+    namespace: str
     uid: str
     job_key: str | None
     """None for a pod that is no task."""
+    app: str
+    """The workload that it belongs to, for a pod that is no task."""
     node: str | None
     address: str | None
     requests: Resources
     is_over: bool
     """Nothing of it runs any more, or ever will."""
     is_running: bool
+    is_ready: bool
+    restarted_at: datetime | None
+    """When its container began, if that is not its first."""
     deleted_at: datetime | None
     """When the grace period of its deletion ends."""
     exit: Exit | None
@@ -59,6 +65,7 @@ class Node:
     gpu_resource: str
     allocatable: Resources
     is_ready: bool
+    boot_id: str
     barred: str
     """What keeps new pods off it although it is ready."""
     address: str
@@ -72,20 +79,26 @@ class Node:
 def read_pod(manifest: Manifest, job_namespace: str) -> Pod:
     metadata, spec, status = manifest["metadata"], manifest["spec"], manifest.get("status", {})
     is_task = metadata["namespace"] == job_namespace
-    state = (status.get("containerStatuses") or [{}])[0].get("state", {})
+    labels, container = metadata.get("labels", {}), (status.get("containerStatuses") or [{}])[0]
+    state = container.get("state", {})
+    started_at = _time(state.get("running", {}).get("startedAt"))
     conditions = {condition["type"]: condition for condition in status.get("conditions", ())}
     unbound = conditions.get("PodScheduled", {})
     disruption = conditions.get("DisruptionTarget", {})
     ended = state.get("terminated")
     return Pod(
         name=metadata["name"],
+        namespace=metadata["namespace"],
         uid=metadata["uid"],
-        job_key=metadata.get("labels", {}).get(JOB_LABEL) if is_task else None,
+        job_key=labels.get(JOB_LABEL) if is_task else None,
+        app=labels.get("app") or labels.get("k8s-app") or metadata["name"],
         node=spec.get("nodeName"),
         address=status.get("podIP"),
         requests=_requests(spec),
         is_over=status.get("phase") in ("Succeeded", "Failed"),
         is_running="running" in state,
+        is_ready=conditions.get("Ready", {}).get("status") == "True",
+        restarted_at=started_at if container.get("restartCount") else None,
         deleted_at=_time(metadata.get("deletionTimestamp")),
         exit=Exit(ended["exitCode"], _words(ended), _time(ended.get("finishedAt")))
         if ended
@@ -115,6 +128,7 @@ def read_node(manifest: Manifest) -> Node:
             (condition["type"], condition["status"]) == ("Ready", "True")
             for condition in status.get("conditions", ())
         ),
+        boot_id=status.get("nodeInfo", {}).get("bootID", ""),
         barred=barred,
         address=next(addresses, ""),
         agents_gpus={
