@@ -123,7 +123,7 @@ def cards_held_by(pod, root):
 
 @pytest.fixture
 def stack(database_url, tmp_path):  # noqa: F811
-    mails, calls = [], []
+    mails, calls, beats = [], [], []
     values = plain_settings(database_url, tmp_path)
     with ExitStack() as running_now:
         enter = running_now.enter_context
@@ -138,6 +138,7 @@ def stack(database_url, tmp_path):  # noqa: F811
                 "smtp-auth-username": "sender",
                 "smtp-auth-password": SMTP_PASSWORD,
                 "webhook-url": f"{enter(webhook(calls.append))}/hook?key=sesame",
+                "heartbeat-url": f"{enter(webhook(beats.append))}/ping/sesame",
             },
         }
         gateway = enter(running_gateway(tmp_path, values["api_port"], free_port(), **sections))
@@ -156,12 +157,14 @@ def stack(database_url, tmp_path):  # noqa: F811
         enter(cards_held_by(pod, tmp_path))
         for name in ("node-exporter", "alert-manager", "prometheus"):
             enter(as_in_its_pod(config, name))
-        yield SimpleNamespace(api=api, config=config, gateway=gateway, mails=mails, calls=calls)
+        sent = {"mails": mails, "calls": calls, "beats": beats}
+        yield SimpleNamespace(api=api, config=config, gateway=gateway, **sent)
 
 
 def test_the_programs_together(stack):
     """One test, since they take seconds to start and to scrape."""
     a_dead_machine_is_told_by_mail_and_webhook(stack)
+    the_heartbeat_goes_to_its_receiver_alone(stack)
     load_is_measured_and_a_card_names_its_job(stack)
     every_query_of_grafanas_dashboards_runs(stack)
     nothing_answers_without_its_password(stack)
@@ -178,6 +181,14 @@ def a_dead_machine_is_told_by_mail_and_webhook(stack):
     assert re.search(r"UTC: two does not answer.*\s+Fix: Check", mail.get_body().get_content())
     firing = stack.api.as_user("admin").get("/api/v2/alerts").json()
     assert ("MachineDown", "two") in [(alert["name"], alert["machine"]) for alert in firing]
+
+
+def the_heartbeat_goes_to_its_receiver_alone(stack):
+    beat = eventually(lambda: stack.beats)[0]
+    assert (beat["path"], beat["status"]) == ("/ping/sesame", "firing")
+    assert {each["commonLabels"]["alertname"] for each in stack.beats} == {"MasterHeartbeat"}
+    shown = stack.api.as_user("admin").get("/api/v2/alerts").text
+    assert "Heartbeat" not in str([shown, stack.calls, [m["Subject"] for _, m in stack.mails]])
 
 
 def load_is_measured_and_a_card_names_its_job(stack):

@@ -78,6 +78,7 @@ def test_mail_that_will_be_sent_is_not_called_unread(tmp_path):
         ("alert-manager", {"smtp-auth-password": "sesame"}, "go together"),
         ("alert-manager", {"smtp-url": "mail.example.org"}, "a host and a port"),
         ("alert-manager", {"webhook-url": "chat.example.org/sesame"}, "not a web address"),
+        ("alert-manager", {"heartbeat-url": "ping.example.org/sesame"}, "not a web address"),
         ("alert-manager", {"port": 9091}, "prometheus uses it"),
         ("prometheus", {"scrape-interval": "1h"}, "3600 s"),
         ("prometheus", {"retention-time": 30}, "30 s"),
@@ -96,6 +97,7 @@ def test_mistakes_are_refused_without_showing_a_secret(tmp_path, section, keys, 
 
 def test_secrets_are_only_in_the_secrets_of_those_who_need_them(tmp_path):
     keys = {"receiver": "a@example.org", **MAIL, "webhook-url": "https://example.org/sesame"}
+    keys["heartbeat-url"] = "https://example.org/ping/sesame"
     config = make_configuration(tmp_path, {"alert-manager": keys})
     assert "sesame" not in repr(config)
     password = secret_files(rendered(config, "prometheus"), "prometheus")["password"]
