@@ -22,13 +22,13 @@ folder_option = partial(
 )
 
 
-def _required_folder(context: click.Context, _: click.Parameter, given: Path | None) -> Path:
+def required_folder(context: click.Context, _: object, given: Path | None) -> Path:
     if folder := choose_folder(given):
         return folder
     raise click.UsageError(f"Name the configuration folder with -p DIR, or in {VARIABLE}.", context)
 
 
-config_path = folder_option(callback=_required_folder)
+config_path = folder_option(callback=required_folder)
 optional_config_path = folder_option(callback=lambda _context, _, given: choose_folder(given))
 bundle_file = click.option(
     "--bundle",
