@@ -10,22 +10,42 @@ from pai_management.cluster import managed_files
 from pai_management.cluster.changes import Run
 from pai_management.cluster.facts import Facts
 from pai_management.cluster.lock import cluster_lock
-from pai_management.cluster.shell import script
+from pai_management.cluster.shell import script, script_text
 from pai_management.cluster.survey import Survey
 from pai_management.cluster.target import API_NAME, CLUSTER_LINKS, ROUTE_PROTOCOL
 from pai_management.config.model import Machine
 from pai_management.progress import Progress
 from pai_management.remote import Fleet, for_each
 
+# Others may keep files in Kubernetes' usual folders, so only these patterns go from them.
+_KUBERNETES_FILES = {
+    "/var/lib/kubelet": (
+        *("pods", "plugins", "plugins_registry", "device-plugins", "pod-resources", "pki"),
+        *("checkpoints", "image_manager", "*_state", "kubeadm-flags.env"),
+        *("config.yaml", "instance-config.yaml"),
+    ),
+    "/etc/kubernetes": (
+        *("manifests", "pki", "tmp", "admin.conf", "super-admin.conf", "scheduler.conf"),
+        *("controller-manager.conf", "kubelet.conf", "bootstrap-kubelet.conf"),
+    ),
+    "/var/log/pods": ("*_*_????????*",),  # A namespace, a pod and its id.
+}
+# Removed if nothing is left in them. Each comes before its parent.
+_SHARED_FOLDERS = (
+    *_KUBERNETES_FILES,
+    *("/var/log/containers", "/var/lib/cni/results", "/var/lib/cni"),
+    "/usr/libexec/kubernetes/kubelet-plugins/volume/exec",
+    "/usr/libexec/kubernetes/kubelet-plugins/volume",
+    "/usr/libexec/kubernetes/kubelet-plugins",
+    "/usr/libexec/kubernetes",
+)
+# These are the cluster's alone.
 _FOLDERS = (
-    "/var/lib/kubelet",
     paths.STORAGE_RUN,
     paths.CONTAINERD_RUN,
     paths.CONTAINERD_ROOT,
-    "/etc/kubernetes",
-    "/var/log/pods",
-    "/var/log/containers",
     "/run/paictl-cni",
+    "/run/paictl-kubeadm",
     "/run/flannel",
     "/var/lib/cni/networks/cbr0",
     "/var/lib/cni/flannel",
@@ -79,18 +99,23 @@ def describe_removal(facts: Facts, *, erase_bundle: bool) -> Iterator[str]:
         yield f"delete {', '.join(files)}"
     if etcd_data := _etcd_data(facts):
         yield f"erase etcd's data in {etcd_data}"
+    yield f"erase Kubernetes' own files in {', '.join(_KUBERNETES_FILES)} and /var/log/containers"
     yield f"erase whatever is in {', '.join((*_folders(erase_bundle), paths.SETTINGS))}"
 
 
 def take_kubernetes_off(facts: Facts, *, erase_bundle: bool) -> Run:
     """Cleans one machine. It needs no API server, and tells no other machine."""
+    patterns = (f"{folder}/{name}" for folder, names in _KUBERNETES_FILES.items() for name in names)
     return Run(
         "take Kubernetes off",
-        script(
+        script_text("erase.sh")
+        + script(
             "clean.sh",
             kubelet_unit=managed_files.KUBELET_UNIT,
             units=" ".join(_UNITS),
             files=" ".join(managed_files.FILES + _GPU_FILES),
+            kubernetes_files=" ".join(patterns),
+            shared_folders=" ".join(_SHARED_FOLDERS),
             folders=" ".join(_folders(erase_bundle)),
             firewalld_zone=managed_files.FIREWALLD_ZONE,
             firewall=paths.FIREWALL,

@@ -11,20 +11,19 @@ from pai_management.remote.refusals import last_lines
 from pai_management.remote.shell import Shell
 from pai_management.remote.streams import SSH_ERRORS, ChannelEndedError
 
-_HEARTBEAT_SECONDS = 5
-_SILENT_SECONDS = 15
+_HEARTBEAT_SECONDS = 2
 # Longer than paictl takes to notice a dead link, so it never works on under a lock that is gone.
 _LAPSE_SECONDS = 70
 
 # A holder that falls silent, such as a laptop that was shut, loses the lock. That is worth waiting
-# for, while a holder that is at work is named at once. The file's time is its last heartbeat.
+# for, while a holder that is at work is named at its next heartbeat: the file's time.
 _HOLD = """
 mkdir -p "$folder" && exec 9>>"$path" || exit
-deadline=$(($(date +%s) + lapse))
+deadline=$(($(date +%s) + lapse + 5))
+last_beat=$(stat -c %y "$path")
 until flock -w 1 9; do
     [ $? = 1 ] || exit
-    now=$(date +%s)
-    if [ $((now - $(stat -c %Y "$path"))) -lt "$silent" ] || [ "$now" -gt "$deadline" ]; then
+    if [ "$(stat -c %y "$path")" != "$last_beat" ] || [ "$(date +%s)" -gt "$deadline" ]; then
         printf 'held by %s' "$(cat "$path")"
         exit 1
     fi
@@ -41,7 +40,6 @@ def locked(shell: Shell, machine: str, path: PurePosixPath, holder: str) -> Iter
         "folder": path.parent,
         "path": path,
         "holder": holder,
-        "silent": _SILENT_SECONDS,
         "lapse": _LAPSE_SECONDS,
     }
     assignments = "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in values.items())

@@ -1,11 +1,11 @@
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from pai_formats.problems import PaiError
-from pai_management.remote import locks
 from tests.support.ssh_logins import connected, problem_of
 from tests.support.sshd import CUT_CONNECTION, wait_until
 
@@ -56,10 +56,10 @@ def test_a_lock_dies_with_its_holder(connection, sshd):
     wait_until(lambda: sshd.inside(f"flock -n '{LOCK}' echo free || true"))
 
 
-def test_a_silent_holder_is_waited_out(connection, sshd, monkeypatch):
-    monkeypatch.setattr(locks, "_SILENT_SECONDS", 1)
-    with holding_process(sshd, lapse=5) as holder:
+def test_a_silent_holder_is_waited_out(connection, sshd):
+    with holding_process(sshd, lapse=4) as holder:
         holder.send_signal(signal.SIGSTOP)
+        time.sleep(1)  # For the heartbeats that are under way.
         assert take(connection) == "working\n"
 
 

@@ -8,13 +8,14 @@ from tests.support.admin import eventually
 BUSYBOX = "/runtime/busybox"
 
 
-def start_web_pod(admin, node):
+def start_web_pod(admin, node, host_port=None):
     """A pod named after its node, serving the runtime folder on port 8080. Returns its address."""
     proxy = admin.get("-n", "kube-system", "daemonset", "kube-proxy")
     container = {
         "name": "web",
         "image": proxy["spec"]["template"]["spec"]["containers"][0]["image"],
         "command": [BUSYBOX, "httpd", "-f", "-p", "8080", "-h", "/runtime"],
+        "ports": [{"containerPort": 8080, "hostPort": host_port}],
         "volumeMounts": [{"name": "runtime", "mountPath": "/runtime", "readOnly": True}],
     }
     pod = {

@@ -1,33 +1,38 @@
 # shellcheck shell=sh disable=SC2154,SC2086
 # Takes Kubernetes off a machine, from any state that an interrupted run may have left.
-# The machine's own Docker and containerd, and their rules and folders, are not touched.
-
-mounts_below() {
-    # The kernel writes a space in a mount's path as \040.
-    below="$(printf '%s\n' "$1" | sed 's/\\/\\134/g; s/ /\\040/g; s/\t/\\011/g')/" \
-        awk 'index($5, ENVIRON["below"]) == 1 { print $5 }' /proc/self/mountinfo | sort -r
-}
-
-# A volume that is still mounted holds someone's data, so nothing is deleted through a mount.
-erase() {
-    folder=$(realpath -m "$1")
-    [ -e "$folder" ] || return 0
-    mounts_below "$folder" | sed 's/\\/\\0/g' | while read -r mount; do
-        umount "$(printf %b "$mount")" || true
-    done
-    if [ -n "$(mounts_below "$folder")" ]; then
-        echo "Nothing in $folder was deleted, because this is still mounted:" >&2
-        mounts_below "$folder" >&2
-        exit 1
-    fi
-    # The folder itself may be a disk of its own, or a link to one.
-    find "$folder" -mindepth 1 -delete
-    rmdir "$1" 2>/dev/null || true
-}
+# It follows erase.sh. The machine's own containers, rules and files are not touched.
 
 stop_unit() {
     systemctl --quiet --no-reload disable --now "$1" 2>/dev/null || true
 }
+
+# Podman and nerdctl publish ports through the same CNI plugin, in chains of the same names.
+our_port_chains() {
+    pods=$(find "$sandboxes" -mindepth 1 -maxdepth 1 -printf '%f|' 2>/dev/null || true)
+    echo "$1" | grep -E "dnat name: .*\"(${pods}paictl|cbr0)\\\\\"" | grep -o 'CNI-DN-[0-9a-f]*' || true
+}
+
+remove_rules() {
+    rules=$("$1-save" 2>/dev/null) || return 0
+    ours='KUBE-|PAICTL-|FLANNEL-'
+    for chain in $(our_port_chains "$rules"); do ours="$ours|$chain"; done
+    if ! echo "$rules" | grep -vE "$ours" | grep -q -e '-j CNI-DN-'; then
+        ours="$ours|CNI-HOSTPORT-|CNI-DN-"
+    fi
+    if echo "$rules" | grep -qE "$ours"; then
+        echo "$rules" | grep -vE "$ours" | "$1-restore"
+    fi
+}
+
+# In place, since it may be a bind mount, and without emptying it first, since the disk may be full.
+remove_hosts_entry() {
+    grep -q '# paictl$' /etc/hosts || return 0
+    others=$(grep -v '# paictl$' /etc/hosts; echo .)
+    printf %s "${others%.}" 1<>/etc/hosts
+    truncate -s $((${#others} - 1)) /etc/hosts
+}
+
+sandboxes=$containerd_run/io.containerd.runtime.v2.task/k8s.io
 
 exec 9>/run/paictl-kubeadm.lock
 flock 9
@@ -43,7 +48,7 @@ for unit in $units; do
 done
 
 # Each pod's network namespace is named in the record of its sandbox.
-cat "$containerd_run"/io.containerd.runtime.v2.task/k8s.io/*/config.json 2>/dev/null |
+cat "$sandboxes"/*/config.json 2>/dev/null |
     grep -o 'netns/cni-[0-9a-f-]*' | sort -u | while read -r namespace; do
     ip netns delete "${namespace#netns/}" 2>/dev/null || true
 done
@@ -52,18 +57,9 @@ for link in $links; do
     ip link delete "$link" 2>/dev/null || true
 done
 ip route flush proto "$route_protocol" 2>/dev/null || true
-for tables in iptables ip6tables iptables-legacy ip6tables-legacy; do
-    rules=$("$tables-save" 2>/dev/null) || continue
-    ours='KUBE-|PAICTL-|FLANNEL-|CNI-HOSTPORT-|CNI-DN-'
-    if echo "$rules" | grep -qE "$ours"; then
-        echo "$rules" | grep -vE "$ours" | "$tables-restore"
-    fi
-done
+for tables in iptables ip6tables iptables-legacy ip6tables-legacy; do remove_rules "$tables"; done
 [ ! -e "$firewall/removal.nft" ] || "$firewall/nft" -f "$firewall/removal.nft"
-if grep -q '# paictl$' /etc/hosts; then
-    others=$(grep -v '# paictl$' /etc/hosts || true)
-    printf '%s\n' "$others" > /etc/hosts
-fi
+remove_hosts_entry
 
 for account in root ${SUDO_USER:-}; do
     copy="$(getent passwd "$account" | cut -d: -f6)/.kube/config"
@@ -76,9 +72,14 @@ for program in /usr/local/bin/kubectl /usr/local/bin/kubeadm /usr/local/bin/kube
     case $(readlink "$program") in "$install_root"/*) rm "$program" ;; esac
 done
 
-for folder in $folders; do erase "$folder"; done
-[ -z "$etcd_data" ] || erase "$etcd_data/member"
-[ -z "$etcd_data" ] || rmdir "$etcd_data" 2>/dev/null || true
+erase $kubernetes_files
+find /var/log/containers/ -maxdepth 1 -lname '/var/log/pods/*' -delete 2>/dev/null || true
+for folder in $folders; do erase_contents "$folder"; done
+if [ -n "$etcd_data" ]; then
+    erase "$etcd_data/member"
+    remove_if_empty "$etcd_data"
+fi
+remove_if_empty $shared_folders
 
 had_firewalld_zone=$(ls "$firewalld_zone" 2>/dev/null || true)
 rm -f $files
@@ -87,6 +88,6 @@ systemctl daemon-reload
 systemctl reset-failed $units 2>/dev/null || true
 
 # Last, because this is what marks the machine as one that paictl may clean and set up again.
-erase "$settings"
+erase_contents "$settings"
 rm -f "$state/kubeadm-unfinished"
-rmdir "$state" 2>/dev/null || true
+remove_if_empty "$state"

@@ -2,11 +2,14 @@
 # Installs $package. Automatic updates often hold apt's locks on a fresh machine: they get
 # $patience seconds to finish, and then apt's own message names the holder.
 deadline=$(($(date +%s) + patience))
+said=$(mktemp)
+trap 'rm -f "$said"' EXIT
 
+# In a session of its own, which outlives paictl: an interrupted dpkg has to be mended by hand.
 patiently() {
-    until said=$("$@" 2>&1 </dev/null); do
-        if ! echo "$said" | grep -q 'Could not get lock' || [ "$(date +%s)" -ge "$deadline" ]; then
-            echo "$said" >&2
+    until setsid --wait "$@" >"$said" 2>&1 </dev/null & wait $!; do
+        if ! grep -q 'Could not get lock' "$said" || [ "$(date +%s)" -ge "$deadline" ]; then
+            cat "$said" >&2
             return 1
         fi
         sleep 1
@@ -18,5 +21,5 @@ if command -v apt-get >/dev/null; then
     patiently apt-get update -q
     patiently apt-get install -qy --no-install-recommends "$package"
 else
-    dnf install -qy "$package" >&2
+    patiently dnf install -qy "$package"
 fi

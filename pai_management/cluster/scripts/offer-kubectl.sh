@@ -8,6 +8,6 @@ done
 # home is no reason to stop: `sudo kubectl` still works.
 for account in root ${SUDO_USER:-}; do
     runuser -u "$account" -- sh -c \
-        'umask 077; cd && mkdir -p .kube && { [ -e .kube/config ] || cat > .kube/config; }' \
+        'umask 077; cd && mkdir -p .kube && { [ -s .kube/config ] || cat > .kube/config; }' \
         < "$kubeconfig" || true
 done
