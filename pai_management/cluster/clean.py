@@ -28,7 +28,6 @@ _KUBERNETES_FILES = {
         *("manifests", "pki", "tmp", "admin.conf", "super-admin.conf", "scheduler.conf"),
         *("controller-manager.conf", "kubelet.conf", "bootstrap-kubelet.conf"),
     ),
-    "/var/log/pods": ("*_*_????????*",),  # A namespace, a pod and its id.
 }
 # Removed if nothing is left in them. Each comes before its parent.
 _SHARED_FOLDERS = (
@@ -44,6 +43,7 @@ _FOLDERS = (
     paths.STORAGE_RUN,
     paths.CONTAINERD_RUN,
     paths.CONTAINERD_ROOT,
+    "/var/log/pods",  # kubelet itself deletes all else in it.
     "/run/paictl-cni",
     "/run/paictl-kubeadm",
     "/run/flannel",

@@ -19,7 +19,7 @@ BLUEPRINT = Blueprint(2, services=None)
 SOMEBODY_ELSE_S = r"""
     set -e
     for folder in /etc/kubernetes /var/lib/kubelet /var/lib/etcd /var/log/containers \
-        /var/log/pods /var/lib/cni/results /opt/cni/bin /run/cdi /datastorage /root/.kube \
+        /var/lib/cni/results /opt/cni/bin /run/cdi /datastorage /root/.kube \
         /srv/precious/inner; do
         mkdir -p $folder && echo theirs > $folder/theirs
     done
@@ -44,7 +44,7 @@ INVENTORY = r"""
     find / /run -xdev \( -path /var/log/journal -o -path /run/systemd -o -path /run/user \
         -o -path /run/log -o -path /run/sudo \) -prune -o -printf '%p %y %m %U %l\n'
     find /etc /opt /srv /usr/local /root /home /datastorage -type f -exec md5sum {} +
-    grep -rs theirs /var/lib/kubelet /var/lib/etcd /var/lib/cni /var/log/pods /var/log/containers
+    grep -rs theirs /var/lib/kubelet /var/lib/etcd /var/lib/cni /var/log/containers
     ip -brief link | cut -d' ' -f1; ip route; ip netns
     iptables-save | grep -e '^-' -e '^:.* - '
     cut -d' ' -f5 /proc/self/mountinfo | grep -v /run/user
@@ -52,11 +52,16 @@ INVENTORY = r"""
     cat /proc/[0-9]*/comm 2>/dev/null | grep -e kube -e containerd -e etcd -e dns -e busybox
     true
 """
-# Locks cannot be deleted by their holder. The rest is not paictl's alone: kubectl's cache,
-# containerd's and CNI's empty folders in /run, and chains that the other ports now rely on.
 MAY_STAY = re.compile(
-    r"/run/paictl[\w-]*\.lock|/\.kube/cache|^/run/(containerd|netns|xtables|mount)"
-    r"|CNI-HOSTPORT-|^/home/\w+/\.kube d"
+    "|".join(
+        [
+            r"^/run/paictl[\w-]*\.lock",  # Their holder cannot delete them.
+            r"^/run/(containerd|netns|xtables|mount)",  # Shared with others, and gone at a restart.
+            r"^/(etc/ssl|etc/ssl/certs|usr/lib/modules) d",  # kubelet makes them for its pods.
+            r"/\.kube/cache|^/home/\w+/\.kube d",  # kubectl's, for any cluster.
+            r"^(:|-A )CNI-HOSTPORT-(MASQ|SETMARK)|-j CNI-HOSTPORT-",  # Shared with others' ports.
+        ]
+    )
 )
 VOLUME = "/var/lib/kubelet/plugins/a volume"
 
@@ -139,5 +144,6 @@ def test_the_machines_are_as_boot_up_found_them(admin, machines, found):
     admin.paictl("cluster", "k8s-clean", "-f", "--yes")
     for machine, before in zip(machines, found, strict=True):
         after = inventory(machine)
-        assert (sorted(before - after), sorted(after - before)) == ([], []), machine.name
+        gone, new = sorted(before - after), sorted(after - before)
+        assert not gone + new, f"{machine.name} has lost {gone} and gained {new}"
         assert "PREROUTING -m addrtype" in run_on(machine, "iptables-save -t nat").stdout

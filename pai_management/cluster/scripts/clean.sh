@@ -52,6 +52,9 @@ cat "$sandboxes"/*/config.json 2>/dev/null |
     grep -o 'netns/cni-[0-9a-f-]*' | sort -u | while read -r namespace; do
     ip netns delete "${namespace#netns/}" 2>/dev/null || true
 done
+for sandbox in "$sandboxes"/*; do
+    [ ! -d "$sandbox" ] || rm -f /var/lib/cni/results/*-"${sandbox##*/}"-*
+done
 rm -f /var/lib/cni/results/paictl-*
 for link in $links; do
     ip link delete "$link" 2>/dev/null || true
