@@ -56,12 +56,13 @@ def erase_folder(connection: Connection, folder: str) -> None:
     # The admin may have pondered the question for long, so the mounts are looked at again.
     if measure_folder(connection, folder) is None:
         return
-    # Renamed first, so that an interruption never leaves half a database to be started.
+    # Renamed first, so that an interruption never leaves half a database to be started. The
+    # deletion outlives paictl, since no later run looks for the new name.
     script = f"""
         folder={shlex.quote(folder)}
         rm -rf --one-file-system -- "$folder.erasing"
         mv -T -- "$folder" "$folder.erasing"
-        rm -rf --one-file-system -- "$folder.erasing"
+        setsid --wait rm -rf --one-file-system -- "$folder.erasing"
     """
     connection.run(script, doing=f"erasing {folder}", timeout=3600)
 

@@ -14,7 +14,8 @@ from pai_management.cluster.shell import assignments, script_text
 from pai_management.config import Gpus
 from pai_management.remote import connect_all
 from tests.support.admin import Admin
-from tests.support.sshd import User, free_port, running_sshd
+from tests.support.ssh_logins import problem_of
+from tests.support.sshd import CUT_CONNECTION, User, free_port, running_sshd, wait_until
 
 FSTAB = "# no final line break\n\nUUID=1 / ext4 defaults 0 1"
 STUB_RESOLVER = f"""
@@ -130,6 +131,21 @@ def test_a_held_apt_lock_is_waited_for_and_its_holder_named(tmp_path):
         result = fleet[sshd.login("root")].run(script, check=False)
     assert result.exit_code == 1
     assert "Could not get lock /var/lib/apt/lists/lock" in result.stderr
+
+
+def test_apt_is_not_interrupted_along_with_paictl():
+    setup = """
+        mount -t tmpfs tmpfs /var/lib/apt/lists
+        mount -t tmpfs tmpfs /etc/apt
+        echo 'APT::Update::Pre-Invoke { "sh /run/hook"; };' >/etc/apt/apt.conf
+    """
+    with running_sshd(setup=setup) as sshd, connect_all([sshd.login("root")]) as fleet:
+        connection = fleet[sshd.login("root")]
+        hook = f"pid=$${CUT_CONNECTION}sleep 3; touch /run/through"
+        connection.put("/run/hook", hook.encode(), 0o644)
+        script = assignments(package="iptables", patience=2) + script_text("install-package.sh")
+        assert problem_of(connection.run, script).cause.startswith("Lost the connection")
+        wait_until(lambda: "through" in sshd.inside("ls /run"))
 
 
 def pci(*devices):
