@@ -1,4 +1,4 @@
-"""`paictl config`: generate, check and describe the configuration's files."""
+"""`paictl config`: generate, check, describe and share the configuration's files."""
 
 import importlib
 import json
@@ -10,24 +10,32 @@ from pai_management.cli.options import config_path
 
 FILE_KINDS = ("quick-start", "cluster", "kubernetes", "services")
 
+_ELSEWHERE = {
+    "generate": "cluster:generate_configuration",
+    "push": "config_sync:push",
+    "pull": "config_sync:pull",
+    "get-id": "config_sync:get_id",
+}
+_OLDER_NAMES = {"update": "push", "get": "pull"}  # OpenPAI 0.8's
+
 
 class ConfigGroup(click.Group):
-    """`generate` is `cluster generate-configuration`, whose module is loaded only for it."""
+    """Loads a command that reaches the machines only when it is wanted."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return ["generate", *super().list_commands(ctx)]
+        return [*_ELSEWHERE, *super().list_commands(ctx)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name != "generate":
+        if not (place := _ELSEWHERE.get(_OLDER_NAMES.get(cmd_name, cmd_name))):
             return super().get_command(ctx, cmd_name)
-        module = importlib.import_module("pai_management.cli.cluster")
-        command: click.Command = module.generate_configuration
+        module, name = place.split(":")
+        command: click.Command = getattr(importlib.import_module(f"{__package__}.{module}"), name)
         return command
 
 
 @click.group(cls=ConfigGroup)
 def config() -> None:
-    """Generate and check a configuration folder."""
+    """Generate, check and share a configuration folder."""
 
 
 @config.command()

@@ -9,13 +9,14 @@ from pai_client.cli.root import LazyGroup, run_command
 # Listed here so that the top-level help loads none of them.
 COMMANDS = {
     "demo": "Try it all on throwaway machines on this host.",
+    "up": "From a quick-start file to a running platform, in one command.",
     "cluster": "Put Kubernetes on the machines, look at it, take it off.",
     "service": "Start, stop and inspect the platform's services.",
     "machine": "Add, drain and remove machines, and replace their disks.",
     "agent": "Add, drain and take away agents: the machines' parts in the pools.",
     "image": "Build images, and get them to the cluster.",
     "admin": "Get back into the admin's account.",
-    "config": "Generate and check a configuration folder.",
+    "config": "Generate, check and share a configuration folder.",
     "check": "The same as `config check`.",
     "bundle": "Fetch everything that the machines need.",
     "utility": "Run a command on the machines, or copy files to them.",

@@ -31,6 +31,7 @@ from pai_management.cluster.steps.programs import install_programs
 from pai_management.cluster.steps.proof import prove_network
 from pai_management.cluster.steps.readiness import await_nodes
 from pai_management.cluster.steps.release import record_release
+from pai_management.cluster.steps.renewal import schedule_renewal
 from pai_management.cluster.steps.swap import turn_swap_off
 from pai_management.cluster.survey import count_machines, take_survey
 from pai_management.cluster.target import Host, Target, has_joined
@@ -53,6 +54,7 @@ MACHINE_STEPS = (
     run_kubelet,
     start_control_plane,
     offer_kubectl,
+    schedule_renewal,
 )
 # Through the master, once all have joined.
 CLUSTER_STEPS = (label_nodes, install_flannel, await_nodes, install_dns, prove_network)

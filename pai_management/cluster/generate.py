@@ -20,6 +20,15 @@ from pai_management.remote import Connection, connect_all, for_each
 def generate_configuration(
     quick_start: QuickStart, folder: Path, progress: Progress, *, force: bool, hadoop: bool | None
 ) -> list[SeenMachine]:
+    seen, recovered = read_machines(quick_start, progress)
+    write_configuration(quick_start, seen, folder, force, recovered, progress, hadoop)
+    return seen
+
+
+def read_machines(
+    quick_start: QuickStart, progress: Progress
+) -> tuple[list[SeenMachine], Secrets | None]:
+    """With the secrets of the cluster that they run already, if they do."""
     logins = quick_start.logins
     with connect_all(logins) as fleet:
 
@@ -32,9 +41,7 @@ def generate_configuration(
         _, master_facts = results[0]
         is_live = master_facts.membership and has_joined(master_facts)
         recovered = _recover_secrets(fleet[logins[0]], progress) if is_live else None
-    seen = [machine for machine, _ in results]
-    write_configuration(quick_start, seen, folder, force, recovered, progress, hadoop)
-    return seen
+    return [machine for machine, _ in results], recovered
 
 
 def describe_machine(login: Login, facts: Facts, dialled: str) -> SeenMachine:

@@ -1,8 +1,8 @@
 """From a quick-start file, and what SSH found on its machines, to a configuration folder."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
@@ -22,6 +22,14 @@ from pai_management.progress import Progress
 _MEMORY_SPREAD_MIB = 64
 
 
+@dataclass(frozen=True)
+class Generated:
+    files: Mapping[str, tuple[str, int]] = field(repr=False)
+    """Each one's text and mode."""
+    with_hadoop: bool
+    hadoop_note: str
+
+
 def write_configuration(
     quick_start: QuickStart,
     seen: Sequence[SeenMachine],
@@ -32,12 +40,36 @@ def write_configuration(
     hadoop: bool | None = None,
 ) -> None:
     """Writes nothing unless all is well. `force` replaces the four files, and never a secret."""
-    keys = quick_start.keys
-    machines = _machines(quick_start, seen)
-    _check(machines, quick_start, progress)
+    generated = configuration_texts(quick_start, seen, progress, hadoop)
     if folder.exists() and not folder.is_dir():
         raise PaiError(Problem("This is a file, not a folder.", "Name a folder.", str(folder)))
     stored = read_secrets_file(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    existing = find_files(folder)
+    if file_names.LAYOUT in existing:
+        existing.setdefault(file_names.MACHINES, existing[file_names.LAYOUT])
+    for name, (text, mode) in generated.files.items():
+        if name in existing and not force:
+            progress.note(f"Kept {existing[name][0]}, which exists already. -f replaces it.")
+            continue
+        write_atomically(folder / name, text, mode)
+        progress.note(f"Wrote {folder / name}")
+        if name == file_names.SERVICES:
+            progress.note(generated.hadoop_note)
+    is_new = stored.admin_password is None
+    typed = quick_start.keys.admin_password
+    keep_secrets(folder, recovered, typed if is_new and not recovered else None)
+    if is_new:
+        source = "the running cluster's" if recovered else "newly generated"
+        progress.note(f"Wrote {folder / file_names.SECRETS}, with {source} secrets")
+
+
+def configuration_texts(
+    quick_start: QuickStart, seen: Sequence[SeenMachine], progress: Progress, hadoop: bool | None
+) -> Generated:
+    keys = quick_start.keys
+    machines = _machines(quick_start, seen)
+    _check(machines, quick_start, progress)
     with_hadoop, hadoop_note = choose_hadoop(machines, hadoop)
     has_urls = keys.proxy or keys.download_mirror or keys.nvidia_mirror
     kubernetes_mode = 0o600 if has_urls else 0o644  # URLs hold logins.
@@ -47,23 +79,7 @@ def write_configuration(
         file_names.SERVICES: (file_texts.services_text(keys, with_hadoop), 0o600),
         file_names.ROLES: (file_texts.ROLES_TEXT, 0o644),
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    existing = find_files(folder)
-    if file_names.LAYOUT in existing:
-        existing.setdefault(file_names.MACHINES, existing[file_names.LAYOUT])
-    for name, (text, mode) in texts.items():
-        if name in existing and not force:
-            progress.note(f"Kept {existing[name][0]}, which exists already. -f replaces it.")
-            continue
-        write_atomically(folder / name, text, mode)
-        progress.note(f"Wrote {folder / name}")
-        if name == file_names.SERVICES:
-            progress.note(hadoop_note)
-    is_new = stored.admin_password is None
-    keep_secrets(folder, recovered, keys.admin_password if is_new and not recovered else None)
-    if is_new:
-        source = "the running cluster's" if recovered else "newly generated"
-        progress.note(f"Wrote {folder / file_names.SECRETS}, with {source} secrets")
+    return Generated(texts, with_hadoop, hadoop_note)
 
 
 def _machines(quick_start: QuickStart, seen: Sequence[SeenMachine]) -> list[Machine]:

@@ -86,6 +86,12 @@ def make_login(host: str, own: LoginKeys, shared: LoginKeys, folder: Path, origi
     return replace(login, jump=gateway)
 
 
+def parse_destination(text: str, key_file: Path | None, password: str | None) -> Login:
+    """Of `[user@]host[:port]`. Raises ValueError."""
+    keys = JumpKeys.model_validate(_jump_keys(text))
+    return Login(keys.host, keys.port, keys.username, password, key_file)
+
+
 def local_path(text: str | None, folder: Path) -> Path | None:
     if text is None:
         return None

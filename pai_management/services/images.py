@@ -1,8 +1,9 @@
 """Getting each image to the machines that need it, while other services start."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from pai_formats.problems import PaiError, Problem
@@ -57,6 +58,20 @@ class ImageDelivery:
             name: self._bundles[machine.hardware.architecture].images[name].reference
             for name in service.declared.images
         }
+
+    def lacking(
+        self, service: Service, inventories: Mapping[Machine, Inventory]
+    ) -> Iterator[tuple[str, Machine]]:
+        """The images that the two methods below would send, and where to."""
+        config = self._cluster.config
+        own = product(service.declared.images, service.machines(config))
+        for_jobs = product(
+            service.declared.job_images, (m for m in config.machines if m.takes_jobs)
+        )
+        for name, machine in (*own, *for_jobs):
+            image = self._bundles[machine.hardware.architecture].images[name]
+            if machine in inventories and inventories[machine].missing_images([image]):
+                yield name, machine
 
     def send_own(self, service: Service) -> None:
         machines = service.machines(self._cluster.config)

@@ -82,7 +82,7 @@ def await_removal(api: Api, objects: list[Manifest]) -> None:
 
 def _apply(api: Api, service: Service, manifest: Manifest) -> Manifest:
     if manifest["kind"] in WORKLOADS:
-        _stamp_revision(api, manifest)
+        stamp_revision(api, manifest)
     if manifest["kind"] == "Job":
         _clear_job(api, manifest)
     try:
@@ -95,14 +95,14 @@ def _apply(api: Api, service: Service, manifest: Manifest) -> Manifest:
         raise PaiError(Problem(cause, fix, service.name, error.message)) from None
 
 
-def _stamp_revision(api: Api, workload: Manifest) -> None:
+def stamp_revision(api: Api, workload: Manifest) -> None:
     """Pods are replaced when what they read changes.
 
     The stamp comes from resource versions: a digest of the contents would let anybody who can see
     a pod test guesses at a password.
     """
     template = pod_template(workload)
-    found = (api.get(kind, name, namespace_of(workload)) for kind, name in _references(template))
+    found = (api.get(kind, name, namespace_of(workload)) for kind, name in references(template))
     read = [(item["kind"], item["metadata"]["resourceVersion"]) for item in found if item]
     stamps = {REVISION: _digest(template, [version for _, version in read])}
     if spares_jobs(workload):
@@ -116,17 +116,17 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
-def _references(part: object) -> Iterator[tuple[Kind, str]]:
+def references(part: object) -> Iterator[tuple[Kind, str]]:
     if isinstance(part, list):
         for item in part:
-            yield from _references(item)
+            yield from references(item)
     if isinstance(part, dict):
         for key, value in part.items():
             if key in REFERENCES and isinstance(value, dict):
                 if name := value.get("name") or value.get("secretName"):
                     yield REFERENCES[key], str(name)
             else:
-                yield from _references(value)
+                yield from references(value)
 
 
 def _clear_job(api: Api, job: Manifest) -> None:

@@ -17,6 +17,8 @@ class Record:
     switch: Switch = Switch.STOPPED
     kinds: frozenset[Kind] = frozenset()
     """Every kind of object that the service may have, so that its leftovers can be found."""
+    is_disabled: bool = False
+    """It is off because the configuration said so, and not because an admin named it."""
 
 
 def read_records(api: Api) -> defaultdict[str, Record]:
@@ -34,6 +36,7 @@ def write_record(api: Api, name: str, record: Record) -> None:
         "labels": {RECORD_LABEL: name},
     }
     data = {"format": FORMAT, "switch": record.switch.value, "kinds": json.dumps(kinds)}
+    data |= {"disabled": "true"} if record.is_disabled else {}
     api.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
 
 
@@ -50,4 +53,4 @@ def _parse(data: Mapping[str, str]) -> Record:
         cause = "A newer paictl has managed this cluster's services."
         raise PaiError(Problem(cause, "Upgrade paictl on this machine."))
     kinds = frozenset(Kind(*pair) for pair in json.loads(data["kinds"]))
-    return Record(Switch(data["switch"]), kinds)
+    return Record(Switch(data["switch"]), kinds, "disabled" in data)

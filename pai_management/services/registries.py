@@ -13,7 +13,7 @@ from pai_management.config import Certificate, Configuration, Machine, Secrets
 from pai_management.config.model import Upstream
 from pai_management.machine_paths import REGISTRIES
 from pai_management.progress import Progress
-from pai_management.remote import Fleet, for_each
+from pai_management.remote import Connection, Fleet, for_each
 from pai_management.services.addresses import portal_url
 
 _GATEWAY_CERTIFICATE = "paictl-gateway.pem"
@@ -93,11 +93,20 @@ class Registries:
                 files[f"{upstream.host}/{_UPSTREAM_CERTIFICATE}"] = _authority(upstream)
         return files
 
+    @property
+    def pulling(self) -> list[Machine]:
+        """The master too: Spark's master runs a job image."""
+        return [m for m in self.config.machines if m.takes_jobs or m.is_platform_master]
+
     def tell_machines(self, fleet: Fleet, progress: Progress) -> None:
-        # The master pulls too: Spark's master runs a job image.
-        pulling = [m for m in self.config.machines if m.takes_jobs or m.is_platform_master]
         script = writing_script(self.machine_files())
-        for_each(pulling, partial(_tell_if_reachable, fleet, script, progress))
+        for_each(self.pulling, partial(_tell_if_reachable, fleet, script, progress))
+
+    def has_told(self, connection: Connection) -> bool:
+        script = comparing_script(self.machine_files())
+        return not connection.run(
+            script, check=False, doing="reading its registry settings"
+        ).exit_code
 
 
 def writing_script(files: dict[str, str], folder: str = REGISTRIES) -> str:
@@ -118,6 +127,15 @@ def writing_script(files: dict[str, str], folder: str = REGISTRIES) -> str:
         f'  if grep -qxF "{_MARK}" "$file"; then rm -r "./${{file%/*}}"; fi',
         "done",
     ]
+    return "\n".join(lines)
+
+
+def comparing_script(files: dict[str, str], folder: str = REGISTRIES) -> str:
+    """Fails if `writing_script` would change anything."""
+    marked = sum(path.endswith("/hosts.toml") for path in files)
+    lines = [f"cd {shlex.quote(folder)}"]
+    lines += (f'[ "$(cat {shlex.quote(p)})" = {shlex.quote(t.strip())} ]' for p, t in files.items())
+    lines += [f'[ "$(grep -lxF "{_MARK}" ./*/hosts.toml | wc -l)" = {marked} ]']
     return "\n".join(lines)
 
 

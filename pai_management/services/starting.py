@@ -65,7 +65,7 @@ def start_services(
     for note in plan.notes:
         progress.note(note)
     if "pylon" in plan.names:
-        cluster = _with_free_det_port(cluster, progress)
+        cluster = with_free_det_port(cluster, progress)
     if not plan.names:
         return []
     services = [catalog[name].fitted_to(cluster.config) for name in plan.names]
@@ -203,7 +203,7 @@ class _Start:
         return True
 
 
-def _with_free_det_port(cluster: Cluster, progress: Progress) -> Cluster:
+def with_free_det_port(cluster: Cluster, progress: Progress) -> Cluster:
     gateways = cluster.api.find(POD, labels=f"{SERVICE_LABEL}=pylon")
     master = cluster.fleet[cluster.config.platform_master.login]
     uids = [pod["metadata"]["uid"] for pod in gateways]

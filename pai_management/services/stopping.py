@@ -49,7 +49,7 @@ class Deletion:
         for name, switch in self.plan.switches.items():
             record = Record(switch, records[name].kinds)
             with progress.step(f"{'Delete' if name in self.plan.chosen else 'Stop'} {name}"):
-                _stop(api, name, record)
+                stop_service(api, name, record)
                 if name in self.plan.chosen:
                     remove(api, find_objects(api, name, record.kinds))
                     _erase_data(self.cluster, self.catalog[name])
@@ -66,7 +66,7 @@ def stop_services(
         progress.note(note)
     for name, switch in plan.switches.items():
         with progress.step(f"Stop {name}"):
-            _stop(cluster.api, name, Record(switch, records[name].kinds))
+            stop_service(cluster.api, name, Record(switch, records[name].kinds))
 
 
 def plan_deletion(cluster: Cluster, catalog: Catalog, selection: Selection) -> Deletion:
@@ -79,7 +79,7 @@ def plan_deletion(cluster: Cluster, catalog: Catalog, selection: Selection) -> D
     return Deletion(cluster, catalog, plan, [loss for losses in found for loss in losses])
 
 
-def _stop(api: Api, name: str, record: Record) -> None:
+def stop_service(api: Api, name: str, record: Record) -> None:
     write_record(api, name, record)
     remove(api, find_objects(api, name, (kind for kind in record.kinds if kind.name in WORKLOADS)))
     await_removal(api, find_pods(api, name))

@@ -116,7 +116,7 @@ groups:
             Kubernetes' certificates have {{ $value | printf "%.0f" }} days left. Without them the
             cluster stops.
           fix: >-
-            On the master, run `sudo kubeadm certs renew all`, and restart the machine.
+            Run `paictl cluster certs renew`.
 
       - alert: CertificateEnding
         expr: >-
