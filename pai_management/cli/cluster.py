@@ -23,6 +23,7 @@ from pai_management.local_files import commands_folder
 from pai_management.machine_paths import BLOBS, INSTALL_ROOT
 from pai_management.remote import connect_all
 from pai_management.remote.kubeconfig import context_name, fetch_kubeconfig
+from pai_management.remote.masters import answering_master
 from pai_management.services.data import erase_folder
 from pai_management.services.stored import stored_data
 
@@ -85,18 +86,23 @@ def generate_configuration(
 @options.config_path
 @options.bundle_file
 @click.option("--dry-run", is_flag=True, help="Show what would change on each machine.")
-def k8s_bootup(folder: Path, bundle_file: Path | None, dry_run: bool) -> None:
+@click.option("--skip-unreachable", is_flag=True, help="Go on without nodes that are down.")
+def k8s_bootup(
+    folder: Path, bundle_file: Path | None, dry_run: bool, skip_unreachable: bool
+) -> None:
     """Install Kubernetes, or finish or repair an installation."""
     config = options.open_configuration(folder)
     if dry_run:
         with terminal_progress() as progress:
-            preview = preview_bootup(config, progress, bundle_file)
+            preview = preview_bootup(
+                config, progress, bundle_file, skip_unreachable=skip_unreachable
+            )
         print_preview(preview)
         return
 
     with terminal_progress() as progress:
-        plan = boot_up(config, progress, bundle_file)
-    version, size = plan.target.master.bundle.kubernetes_version, len(config.machines)
+        plan = boot_up(config, progress, bundle_file, skip_unreachable=skip_unreachable)
+    version, size = plan.target.master.bundle.kubernetes_version, len(plan.target.hosts)
     unchanged = " Nothing needed to change." if plan.is_empty else ""
     click.echo(f"\nKubernetes {version} runs on {count_machines(size)}.{unchanged}")
     if config.kubernetes.pod_network == "none":
@@ -165,8 +171,9 @@ def install_kubectl(folder: Path, bundle_file: Path | None, destination: Path | 
     with terminal_progress() as progress:
         program = local_kubectl.install_kubectl(config, destination, progress, bundle_file)
     click.echo(f"Installed {program}.")
-    with connect_all([config.master.login]) as fleet:
-        fetch_kubeconfig(fleet[config.master.login], config)
+    with connect_all(master.login for master in config.masters) as fleet:
+        master = answering_master(config, fleet)
+        fetch_kubeconfig(fleet[master.login], config, master)
     _set_up_kubeconfig(config)
 
 

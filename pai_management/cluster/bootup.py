@@ -8,13 +8,16 @@ from pathlib import Path
 from pai_formats.problems import PaiError
 from pai_management.bundle import obtain_bundle
 from pai_management.cluster.changes import Change
-from pai_management.cluster.joining import Invitation, join
+from pai_management.cluster.etcd import Member
+from pai_management.cluster.joining import Invitation, join, withdraw_leftover_token
 from pai_management.cluster.lock import cluster_lock
 from pai_management.cluster.preflight import raise_or_warn, run_preflight
 from pai_management.cluster.preflight.releases import (
     check_kubernetes_version,
     check_unfinished_upgrade,
 )
+from pai_management.cluster.promotion import promote, remove_stale_members, stale_members
+from pai_management.cluster.steps.balancer import follow_api_name, run_balancer
 from pai_management.cluster.steps.containerd import run_containerd
 from pai_management.cluster.steps.control_plane import start_control_plane
 from pai_management.cluster.steps.dns import install_dns
@@ -40,7 +43,7 @@ from pai_management.progress import Progress
 from pai_management.remote import Fleet, connect_all, for_each
 from pai_management.remote.kubeconfig import fetch_kubeconfig
 
-# On all machines at once. Each worker then joins, as soon as the master is through.
+# On all machines at once. Each then joins, as soon as one master is through.
 MACHINE_STEPS = (
     enrol,
     record_release,
@@ -50,13 +53,16 @@ MACHINE_STEPS = (
     install_programs,
     run_containerd,
     import_images,
+    run_balancer,
     connect_pods,
     run_kubelet,
+    follow_api_name,
     start_control_plane,
+    withdraw_leftover_token,
     offer_kubectl,
     schedule_renewal,
 )
-# Through the master, once all have joined.
+# Through that master, once all have joined and the further masters have their control planes.
 CLUSTER_STEPS = (label_nodes, install_flannel, await_nodes, install_dns, prove_network)
 
 # They share the dev-box's link, so more at once would only make each one slower.
@@ -69,17 +75,25 @@ class Plan:
     on_machines: Mapping[Host, Sequence[Change]]
     joining: frozenset[Host]
     on_cluster: Sequence[Change]
+    promoted: Sequence[Host] = ()
+    stale_members: Sequence[Member] = ()
 
     @property
     def is_empty(self) -> bool:
-        return not (any(self.on_machines.values()) or self.joining or self.on_cluster)
+        return not (any(map(self.changes_on, self.on_machines)) or self.on_cluster)
 
     def changes_on(self, host: Host) -> list[str]:
         """Each reads on after "would"."""
         return [change.summary for change in self.on_machines[host]] + self.admissions_of(host)
 
     def admissions_of(self, host: Host) -> list[str]:
-        return ["join the cluster"] if host in self.joining else []
+        """What follows the host's changes in `on_machines`."""
+        stale = self.stale_members if host is self.target.master else ()
+        return [
+            *(f"take the stale member {member.name} out of etcd" for member in stale),
+            *["join the cluster"] * (host in self.joining),
+            *["start a control plane, with a new member of etcd"] * (host in self.promoted),
+        ]
 
 
 def boot_up(
@@ -100,9 +114,8 @@ def boot_up(
                 run_preflight(survey, progress)
             raise
         target = examine(config, fleet, progress, bundle_file, skip_unreachable=skip_unreachable)
-        plan, master = make_plan(target), target.master.machine
+        plan = make_plan(target)
         carry_out(plan, fleet, progress)
-        fetch_kubeconfig(fleet[master.login], config, master)
     return plan
 
 
@@ -136,6 +149,8 @@ def make_plan(target: Target) -> Plan:
         },
         joining=frozenset(host for host in target.hosts[1:] if not has_joined(host.facts)),
         on_cluster=[change for step in CLUSTER_STEPS for change in step(target)],
+        promoted=[host for host in target.masters if host.awaits_promotion],
+        stale_members=stale_members(target, target.survey.etcd_members or ()),
     )
 
 
@@ -152,22 +167,30 @@ def carry_out(plan: Plan, fleet: Fleet, progress: Progress) -> None:
     def advance_master(host: Host) -> None:
         try:
             prepare(host, f"Prepare {host.name} and its control plane")
-            if plan.joining:
+            if plan.joining or plan.promoted:
                 invitation.issue()
         finally:
             invitation.cancel_if_not_issued()
 
-    def advance_worker(host: Host) -> None:
+    def advance_follower(host: Host) -> None:
         prepare(host, f"Prepare {host.name}")
         if host in plan.joining and (discovery := invitation.wait()):
             with progress.step(f"Join {host.name}"):
-                join(host, discovery).apply(fleet[host.machine.login], progress)
+                join(host, discovery, fleet, progress)
 
     def advance(host: Host) -> None:
-        (advance_master if host.machine.is_control_plane else advance_worker)(host)
+        (advance_master if host is plan.target.master else advance_follower)(host)
+
+    def complete_etcd() -> None:
+        if plan.promoted or plan.stale_members:
+            remove_stale_members(plan.target, fleet, progress)
+        for host in plan.promoted:
+            with progress.step(f"Make {host.name} a master"):
+                promote(host, invitation.wait() or "", fleet, progress)
 
     try:
         for_each(plan.target.hosts, advance, limit=_MACHINES_AT_ONCE)
+        complete_etcd()
     except PaiError:
         invitation.withdraw()
         raise
@@ -176,3 +199,4 @@ def carry_out(plan: Plan, fleet: Fleet, progress: Progress) -> None:
     for change in plan.on_cluster:
         with progress.step(change.summary[0].upper() + change.summary[1:]):
             change.apply(master, progress)
+    fetch_kubeconfig(master, plan.target.config, plan.target.master.machine)

@@ -38,9 +38,9 @@ def read_machines(
 
         with progress.step(f"Read {count_machines(len(logins))}"):
             results = for_each(logins, look)
-        _, master_facts = results[0]
-        is_live = master_facts.membership and has_joined(master_facts)
-        recovered = _recover_secrets(fleet[logins[0]], progress) if is_live else None
+        masters = results[: quick_start.keys.masters]
+        live = [seen.login for seen, facts in masters if facts.membership and has_joined(facts)]
+        recovered = _recover_secrets(fleet[live[0]], progress) if live else None
     return [machine for machine, _ in results], recovered
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import yaml
 
-from pai_management.cluster.managed_files import KUBEADM_UNFINISHED
+from pai_management.cluster.managed_files import KUBEADM_UNFINISHED, PROMOTION_UNFINISHED
 from pai_management.cluster.shell import script
 from pai_management.cluster.target import API_NAME, CLUSTER_DOMAIN, Host, Target
-from pai_management.machine_paths import API_PORT, CONTAINERD_SOCKET
+from pai_management.machine_paths import API_PORT, CONTAINERD_SOCKET, KUBECTL
 
 Document = dict[str, object]
 
@@ -20,7 +20,7 @@ def init_script(cluster: Target) -> str:
     init = {
         "apiVersion": API_VERSION,
         "kind": "InitConfiguration",
-        "localAPIEndpoint": {"advertiseAddress": master.machine.address, "bindPort": API_PORT},
+        "localAPIEndpoint": _api_endpoint(master),
         "nodeRegistration": _registration(master),
         # kubeadm insists on making a token. Each run that joins machines makes its own.
         "bootstrapTokens": [{"ttl": "1m"}],
@@ -34,14 +34,24 @@ def init_script(cluster: Target) -> str:
 
 def join_script(host: Host, discovery: str) -> str:
     """`discovery` is a kubeconfig with the cluster's certificate authority and a join token."""
-    join: Document = {
-        "apiVersion": API_VERSION,
-        "kind": "JoinConfiguration",
-        "nodeRegistration": _registration(host),
-        "discovery": {"file": {"kubeConfigPath": f"{_STAGING}/discovery.yaml"}},
-        "timeouts": {"discovery": "30s", "kubeletHealthCheck": "1m", "tlsBootstrap": "2m"},
+    return _script("join", host, [_join_configuration(host)], discovery)
+
+
+def promotion_script(host: Host, discovery: str) -> str:
+    """The control plane's half of a join, for a machine that is a node already."""
+    promotion = _join_configuration(host) | {
+        "controlPlane": {"localAPIEndpoint": _api_endpoint(host)},
+        "skipPhases": ["preflight", "kubelet-start", "kubelet-wait-bootstrap"],
     }
-    return _script("join", host, [join], discovery)
+    return script(
+        "promote.sh",
+        configuration=yaml.safe_dump(promotion),
+        discovery=discovery,
+        staging=_STAGING,
+        unfinished=PROMOTION_UNFINISHED,
+        etcd_data=host.cluster.config.kubernetes.etcd_data_path,
+        own_kubectl=f"{KUBECTL} --server https://127.0.0.1:{API_PORT}",
+    )
 
 
 def cluster_configuration(cluster: Target) -> Document:
@@ -83,6 +93,20 @@ def ignored_checks(host: Host) -> list[str]:
         etcd_data = host.cluster.config.kubernetes.etcd_data_path
         ignored += [f"DirAvailable-{etcd_data.replace('/', '-')}"]
     return ignored
+
+
+def _join_configuration(host: Host) -> Document:
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "JoinConfiguration",
+        "nodeRegistration": _registration(host),
+        "discovery": {"file": {"kubeConfigPath": f"{_STAGING}/discovery.yaml"}},
+        "timeouts": {"discovery": "30s", "kubeletHealthCheck": "1m", "tlsBootstrap": "2m"},
+    }
+
+
+def _api_endpoint(host: Host) -> Document:
+    return {"advertiseAddress": host.machine.address, "bindPort": API_PORT}
 
 
 def _registration(host: Host) -> Document:

@@ -46,8 +46,8 @@ def remember_cluster(config: Configuration) -> bool:
     merged = _without(before, name)
     for section in _SECTIONS:
         merged[section] += ours[section]
-    merged["current-context"] = before.get("current-context") or name
-    if any(ours[section][0] not in (before.get(section) or []) for section in _SECTIONS):
+    merged["current-context"] = merged.get("current-context") or name
+    if any(_entries_of(before, section, name) != ours[section] for section in _SECTIONS):
         write_atomically(kubeconfig_path(), yaml.safe_dump(merged))
     return bool(merged["current-context"] == name)
 
@@ -84,7 +84,17 @@ def _read() -> dict[str, Any]:
 def _without(kubeconfig: dict[str, Any], name: str) -> dict[str, Any]:
     rest = {"apiVersion": "v1", "kind": "Config"} | kubeconfig
     for section in _SECTIONS:
-        rest[section] = [e for e in kubeconfig.get(section) or [] if e.get("name") != name]
-    if rest.get("current-context") == name:
+        ours = _entries_of(kubeconfig, section, name)
+        rest[section] = [entry for entry in kubeconfig.get(section) or [] if entry not in ours]
+    if _is_ours(rest.get("current-context"), name):
         del rest["current-context"]
     return rest
+
+
+def _entries_of(kubeconfig: dict[str, Any], section: str, name: str) -> list[dict[str, Any]]:
+    return [entry for entry in kubeconfig.get(section) or [] if _is_ours(entry.get("name"), name)]
+
+
+def _is_ours(entry_name: object, name: str) -> bool:
+    """Each of several masters has an entry of its own, `NAME@MASTER`."""
+    return str(entry_name).partition("@")[0] == name

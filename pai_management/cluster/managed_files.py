@@ -4,12 +4,13 @@ from pai_management.machine_paths import CNI_SETTINGS, SETTINGS, STATE
 
 CONTAINERD_UNIT = "paictl-containerd.service"
 NETWORK_UNIT = "paictl-network.service"
+BALANCER_UNIT = "paictl-balancer.service"
 KUBELET_UNIT = "kubelet.service"
 RENEWAL_TIMER = "paictl-certificates.timer"
 RENEWAL_UNIT = "paictl-certificates.service"
 UNITS = (KUBELET_UNIT, CONTAINERD_UNIT, NETWORK_UNIT)
 # Only some machines have these. A timer comes before its service.
-OPTIONAL_UNITS = (RENEWAL_TIMER, RENEWAL_UNIT)
+OPTIONAL_UNITS = (BALANCER_UNIT, RENEWAL_TIMER, RENEWAL_UNIT)
 
 MODULES = "/etc/modules-load.d/paictl.conf"
 SYSCTLS = "/etc/sysctl.d/99-zz-paictl.conf"  # After 99-sysctl.conf, which hardening guides edit.
@@ -22,6 +23,7 @@ NETWORK_SCRIPT = f"{SETTINGS}/network.sh"
 NETWORK_SETTINGS = f"{SETTINGS}/network.env"
 RENEWAL_SCRIPT = f"{SETTINGS}/renew-certificates.sh"
 PEERS = f"{SETTINGS}/peers"
+BALANCER_SETTINGS = f"{SETTINGS}/balancer.cfg"
 CNI_NETWORK = f"{CNI_SETTINGS}/10-paictl.conflist"
 
 APPLIED = f"{STATE}/applied"
@@ -46,5 +48,6 @@ FILES = (
     NETWORK_SETTINGS,
     RENEWAL_SCRIPT,
     PEERS,
+    BALANCER_SETTINGS,
     CNI_NETWORK,
 )

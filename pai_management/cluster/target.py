@@ -15,6 +15,10 @@ from pai_management.config.model import Configuration, Machine
 # A name and not an address, so that masters can be added or replaced later.
 API_NAME = "control-plane.pai.internal"
 CLUSTER_DOMAIN = "cluster.local"
+# With several masters the name leads here. A master's own API server holds its port on every
+# address, so a rule turns connections to that port aside, to the balancer's.
+BALANCER_ADDRESS = "127.64.43.1"
+BALANCER_PORT = 6444
 
 VXLAN_LINK = "pai-vxlan"
 VXLAN_PORT = 8472
@@ -43,8 +47,8 @@ class Target:
             Host(self, machine, facts, self.bundles[facts.architecture], subnets[machine])
             for machine, facts in self.survey.facts.items()
         )
-        order = (self.survey.master, *self.config.masters, *self.config.machines)
-        rank = {machine: place for place, machine in enumerate(dict.fromkeys(order))}
+        rank = {machine: place for place, machine in enumerate(self.machines)}
+        rank[self.survey.master] = -1
         return tuple(sorted(hosts, key=lambda host: rank[host.machine]))
 
     @property
@@ -62,7 +66,15 @@ class Target:
         return tuple(self.survey.unreachable)
 
     @property
+    def machines(self) -> tuple[Machine, ...]:
+        """The absent too, in an order that does not depend on who answers."""
+        return tuple(dict.fromkeys((*self.config.masters, *self.config.machines)))
+
+    @property
     def api_address(self) -> str:
+        """What the API server's name stands for on every machine."""
+        if self.config.needs_balancer:
+            return BALANCER_ADDRESS
         return self.config.kubernetes.api_address or self.master.machine.address
 
     @property
@@ -105,6 +117,16 @@ class Host:
         address = self.facts.link_of(self.machine.address)
         assert address, "preflight refuses a machine that lacks its address"
         return address.link
+
+    @property
+    def awaits_promotion(self) -> bool:
+        """Whether it is to be a further master, and is none yet, or no longer has a vote."""
+        if not self.machine.is_control_plane or self is self.cluster.master:
+            return False
+        survey = self.cluster.survey
+        member = survey.etcd_member(self.machine)
+        has_vote = survey.etcd_members is None or bool(member and not member.is_learner)
+        return not (has_vote and self.machine in survey.control_planes)
 
 
 def assign_pod_subnets(survey: Survey) -> dict[Machine, IPv4Network]:

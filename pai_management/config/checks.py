@@ -14,6 +14,8 @@ from pai_management.config.services_file import ServicesFile
 
 Item = TypeVar("Item")
 
+MAX_MASTERS = 7
+
 _KUBERNETES_PORTS = {
     **dict.fromkeys((2379, 2380, 2381), "etcd"),
     6443: "the Kubernetes API server",
@@ -60,14 +62,22 @@ def check_roles(machines: Sequence[Machine], findings: Findings) -> None:
     if not masters:
         fix = "Give one machine `k8s-role: master` and `pai-master: true`."
         findings.refuse(first, "No machine is the master.", fix)
-    elif len(masters) > 1:
-        cause = f"There are {len(masters)} masters ({_names(masters)}), and paictl sets up one."
-        findings.refuse(masters[1].login.origin, cause, "Keep one, and make the others workers.")
     elif len(platform_masters) > 1:
         cause = f"Several machines have `pai-master` ({_names(platform_masters)})."
         findings.refuse(platform_masters[1].login.origin, cause, "Keep it on one of them.")
+    if masters:
+        check_master_count(len(masters), masters[-1].login.origin, findings)
     if not any(machine.takes_jobs for machine in machines):
         findings.warn(first, "No machine takes jobs.", "Give at least one `pai-worker: true`.")
+
+
+def check_master_count(count: int, where: str, findings: Findings) -> None:
+    if count > MAX_MASTERS:
+        cause = f"There are {count} masters, and the limit is {MAX_MASTERS}."
+        findings.refuse(where, cause, "Use three or five: each one more slows etcd down.")
+    elif count % 2 == 0:
+        cause = f"{count} masters survive no more losses than {count - 1}: etcd needs a majority."
+        findings.warn(where, cause, f"Use {count - 1} or {count + 1}.")
 
 
 def check_ranges(

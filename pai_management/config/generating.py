@@ -93,7 +93,8 @@ def _machines(quick_start: QuickStart, seen: Sequence[SeenMachine]) -> list[Mach
         for machine, entry in zip(seen, quick_start.entries, strict=True)
     ]
     types = machine_types(found)
-    master_takes_jobs = quick_start.keys.master_takes_jobs or len(found) == 1
+    masters = quick_start.keys.masters
+    master_takes_jobs = quick_start.keys.master_takes_jobs or len(found) == masters
     return [
         Machine(
             hostname=machine.hostname.lower(),
@@ -101,9 +102,9 @@ def _machines(quick_start: QuickStart, seen: Sequence[SeenMachine]) -> list[Mach
             address=machine.address,
             login=machine.login,
             hardware=types[index],
-            is_control_plane=index == 0,
+            is_control_plane=index < masters,
             is_platform_master=index == 0,
-            takes_jobs=index > 0 or master_takes_jobs,
+            takes_jobs=index >= masters or master_takes_jobs,
         )
         for index, machine in enumerate(found)
     ]

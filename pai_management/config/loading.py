@@ -114,6 +114,11 @@ class _FolderReader:
             settings = replace(settings, reserve_system_resources=installer.qos_switch)
         addresses = [machine.address for machine in machines]
         document = draft.document.at("kubernetes")
+        if settings.api_address in addresses and sum(m.is_control_plane for m in machines) > 1:
+            cause = f"`load-balance-ip` is not read: all would depend on {settings.api_address}."
+            fix = "Remove it. Each machine has a balancer of its own."
+            self.findings.warn(document.where(["load-balance-ip"]), cause, fix)
+            settings = replace(settings, api_address=None)
         checks.check_ranges(settings, addresses, len(machines), document, self.findings)
         checks.check_mirrors(settings.bundle, document, self.findings)
         return settings
@@ -176,7 +181,8 @@ def _with_implied_roles(machines: list[Machine]) -> list[Machine]:
             replace(machines[0], is_control_plane=True, is_platform_master=True, takes_jobs=True)
         ]
     if not any(machine.is_control_plane for machine in machines):
-        return [replace(each, is_control_plane=each.is_platform_master) for each in machines]
-    if not any(machine.is_platform_master for machine in machines):
-        return [replace(each, is_platform_master=each.is_control_plane) for each in machines]
-    return machines
+        machines = [replace(each, is_control_plane=each.is_platform_master) for each in machines]
+    elif any(machine.is_platform_master for machine in machines):
+        return machines
+    first = next((machine for machine in machines if machine.is_control_plane), None)
+    return [replace(each, is_platform_master=each is first) for each in machines]

@@ -114,7 +114,9 @@ class MachineKeys(MachineLoginKeys):
     machine_type: Word | None = Field(None, description="A name under `machine-sku`.")
     nodename: NodeName | None = Field(None, description="Its name in Kubernetes.")
     ssh_host: Host | None = Field(None, description="What SSH connects to, if not `hostip`.")
-    k8s_role: Annotated[Literal["master", "worker"], Choice] | None = None
+    k8s_role: Annotated[Literal["master", "worker", "proxy"], Choice] | None = Field(
+        None, description="Masters run the control plane. OpenPAI's `proxy` is read as `worker`."
+    )
     pai_master: Switch = Field(False, description="Runs the platform's services.")
     pai_worker: Switch = Field(False, description="Takes jobs.")
     no_drivers: Switch = Field(False, description="Never install a GPU driver here.")

@@ -17,7 +17,7 @@ from pai_management.config.kubernetes_file import KubernetesKeys, Resolvers
 from pai_management.config.logins import LoginKeys, make_login
 from pai_management.config.model import Login
 from pai_management.config.services_file import AdminPassword, ClusterKeys
-from pai_management.config.values import Cores, HardwareSize, Switch, Word, filled_in
+from pai_management.config.values import Cores, Count, HardwareSize, Switch, Word, filled_in
 
 _SPELLINGS = {
     "login-username": "ssh-username",
@@ -58,7 +58,8 @@ Entry = Annotated[EntryKeys, BeforeValidator(_entry_keys, json_schema_input_type
 class QuickStartKeys(KubernetesKeys, ClusterKeys, LoginKeys):
     machines: Annotated[
         list[Entry], Field(min_length=1, max_length=MAX_MACHINES), BeforeValidator(_one_or_more)
-    ] = Field(description="The first is the master.")
+    ] = Field(description="The masters come first.")
+    masters: Annotated[Count, Field(ge=1)] = Field(1, description="Three survive the loss of one.")
     master_takes_jobs: Switch = False
     admin_password: AdminPassword | None = Field(None, description="Unset: generated.")
     dns: Resolvers = Field((), description="Resolvers for names outside the cluster.")
@@ -67,7 +68,7 @@ class QuickStartKeys(KubernetesKeys, ClusterKeys, LoginKeys):
 @dataclass(frozen=True)
 class QuickStart:
     logins: tuple[Login, ...]
-    """The first is the master's."""
+    """The masters' come first."""
     warnings: tuple[Problem, ...]
     entries: tuple[EntryKeys, ...] = field(repr=False)
     """For each login, the entry that listed it."""
@@ -88,6 +89,11 @@ def read_quick_start(path: Path) -> QuickStart:
     document = draft.document
     logins, entries = _expand(keys, document, path.parent, findings)
     checks.check_logins(logins, findings)
+    if keys.masters > len(logins):
+        cause = f"`masters` is {keys.masters}, and `machines` lists {len(logins)}."
+        findings.refuse(document.where(["masters"]), cause, "List more machines, or lower it.")
+    else:
+        checks.check_master_count(keys.masters, document.where(["masters"]), findings)
     findings.errors += checks.missing_key_files(logins)
     hosts = (entry.address or login.host for login, entry in zip(logins, entries, strict=True))
     addresses = [host for host in hosts if _ADDRESS.fullmatch(host)]

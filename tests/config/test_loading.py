@@ -57,12 +57,7 @@ def test_the_platform_may_run_off_the_control_plane(tmp_path):
         ("192.0.2.3", "0.0.0.0", ":7: `machine-list[2].hostip`: no machine can"),
         ("192.0.2.3", "10.254.0.9", "holds 10.254.0.9"),
         ("type: large", "type: lrage", "Did you mean `large`?"),
-        (
-            "large, k8s-role: worker",
-            "large, k8s-role: Master",
-            ":6: There are 2 masters (head, one)",
-        ),
-        ("large, k8s-role: worker", "large, k8s-role: proxy", "'master' or 'worker'"),
+        ("large, k8s-role: worker", "large, k8s-role: boss", "'master', 'worker' or 'proxy'"),
         ('k8s-role: master, pai-master: "true"', "k8s-role: worker", "No machine is the master"),
         ("two,", "two, pai-master: true,", "Several machines have `pai-master`"),
         ("two,", "two, nodename: a_b,", "Write `a-b`"),

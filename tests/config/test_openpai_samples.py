@@ -6,7 +6,7 @@ import pytest
 from pai_management.config import ConfigurationError, Gpus, load_configuration, read_quick_start
 from tests.support.config_files import refusals
 
-TRUE_REASONS = "placeholder|link-local|3 masters"
+TRUE_REASONS = "placeholder|link-local"
 
 
 def filled_in(text):
@@ -16,8 +16,7 @@ def filled_in(text):
     text = re.sub(r"name: (host|node)name.*", lambda _: f"name: node{next(numbers)}", text)
     text = re.sub(r"(?i)sshport: port", "sshport: 22", text)
     text = re.sub(r": (username|your_default\w+)", ": someone", text)
-    first, master, rest = text.replace("169.254.", "10.254.").partition("k8s-role: master")
-    return first + master + rest.replace(master or "\0", "k8s-role: worker")
+    return text.replace("169.254.", "10.254.")
 
 
 def test_every_folder_reads_once_it_is_filled_in(samples, tmp_path):
@@ -31,8 +30,7 @@ def test_every_folder_reads_once_it_is_filled_in(samples, tmp_path):
             assert any("Obsolete" in warning.cause for warning in error.warnings)
         copy = shutil.copytree(folder, tmp_path / folder.name, copy_function=shutil.copyfile)
         for file in copy.iterdir():
-            text = filled_in(file.read_text())
-            file.write_text(text.split()[0] if file.name == "master.csv" else text)
+            file.write_text(filled_in(file.read_text()))
         config = load_configuration(copy)
         assert any(machine.takes_jobs for machine in config.machines)
         assert not [warning for warning in config.warnings if "not a known" in warning.cause]

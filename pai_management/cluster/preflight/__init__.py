@@ -6,6 +6,7 @@ from dataclasses import replace
 from pai_formats.problems import PaiError, Problem
 from pai_management.cluster.preflight import fleet, gpus, history, network, releases, system
 from pai_management.cluster.preflight.findings import Caution
+from pai_management.cluster.preflight.masters import check_masters
 from pai_management.cluster.survey import Survey
 from pai_management.progress import Progress
 
@@ -31,6 +32,7 @@ _FLEET_CHECKS = (
     fleet.check_clocks,
     fleet.check_upstream_dns,
     releases.check_releases,
+    check_masters,
 )
 
 

@@ -28,6 +28,7 @@ crash_log() {
 }
 
 touch "$unfinished"
+mkdir -p /etc/kubernetes/manifests # kubelet looks only every 20 s for a folder that is missing.
 # Its output ends with a token, so that goes nowhere.
 kubeadm "$action" --config "$staging/kubeadm.yaml" >/dev/null 2>"$staging/errors" &
 worker=$!

@@ -10,7 +10,20 @@ name_the_api_server() {
     entry="$api_address $api_name # paictl"
     grep -qxF "$entry" /etc/hosts && return
     others=$(grep -v '# paictl$' /etc/hosts || true)
-    printf '%s\n%s\n' "$others" "$entry" > /etc/hosts
+    # Written over and then cut to length: emptying it first would lose it on a full disk.
+    printf '%s\n%s\n' "$others" "$entry" 1<> /etc/hosts
+    truncate -s "$(printf '%s\n%s\n' "$others" "$entry" | wc -c)" /etc/hosts
+}
+
+lead_to_the_balancer() {
+    [ "$api_address" = "${balancer%:*}" ] || return 0
+    iptables-restore -w --noflush <<RULES
+*nat
+:PAICTL-OUTPUT - [0:0]
+-A PAICTL-OUTPUT -d $api_address -p tcp --dport $api_port -j DNAT --to-destination $balancer
+COMMIT
+RULES
+    jump nat OUTPUT
 }
 
 # A tunnel end's MAC address follows from its machine's address, so nothing has to be learnt.
@@ -82,6 +95,7 @@ restore_the_job_firewall() {
         "$firewall/nft" -f "$firewall/boot.nft"
 }
 
+lead_to_the_balancer
 name_the_api_server
 case $mode in
     vxlan) route_through_tunnel ;;

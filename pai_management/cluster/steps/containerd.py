@@ -64,7 +64,7 @@ def proxy_environment(cluster: Target) -> str:
     direct = (
         *("localhost", "127.0.0.0/8", "::1", API_NAME, ".svc", f".{CLUSTER_DOMAIN}"),
         *(str(kubernetes.pod_range), str(kubernetes.service_range), cluster.api_address),
-        *(name for host in cluster.hosts for name in (host.machine.address, host.name)),
+        *(name for machine in cluster.machines for name in (machine.address, machine.node_name)),
         *proxy.no_proxy,
     )
     variables = {

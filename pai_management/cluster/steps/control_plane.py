@@ -7,6 +7,7 @@ from pai_management.cluster.changes import Change, Run
 from pai_management.cluster.shell import KUBERNETES_ENVIRONMENT
 from pai_management.cluster.target import Host, has_joined
 from pai_management.machine_paths import KUBECTL
+from pai_management.remote.masters import QUORUM_FIX
 
 _FIX = (
     "Read `journalctl -u kubelet` and /var/log/pods/kube-system_* on the machine, "
@@ -15,7 +16,7 @@ _FIX = (
 
 
 def start_control_plane(host: Host) -> Iterator[Change]:
-    if not host.machine.is_control_plane:
+    if not host.machine.is_control_plane or host.awaits_promotion:
         return
     if not has_joined(host.facts):
         yield Run("run kubeadm init", kubeadm.init_script(host.cluster), _FIX, timeout=360)
@@ -27,4 +28,5 @@ def start_control_plane(host: Host) -> Iterator[Change]:
                 sleep 1
             done
         """
-        yield Run("get an answer from the API server", KUBERNETES_ENVIRONMENT + wait, _FIX)
+        fix = f"{_FIX} {QUORUM_FIX}" if len(host.cluster.config.masters) > 1 else _FIX
+        yield Run("get an answer from the API server", KUBERNETES_ENVIRONMENT + wait, fix)

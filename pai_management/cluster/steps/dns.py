@@ -16,6 +16,15 @@ from pai_management.progress import Progress
 from pai_management.remote import Connection
 
 _MOST_FORWARDERS = 15  # CoreDNS's limit.
+_ON_DIFFERENT_MACHINES = {
+    "maxSkew": 1,
+    "topologyKey": "kubernetes.io/hostname",
+    "whenUnsatisfiable": "DoNotSchedule",
+    "labelSelector": {"matchLabels": {"k8s-app": "kube-dns"}},
+    # Neither a dead or drained machine nor the pods that are being replaced count.
+    "nodeTaintsPolicy": "Honor",
+    "matchLabelKeys": ["pod-template-hash"],
+}
 # If CoreDNS calls the API server's service address before kube-proxy has set that up, the call
 # hangs for half a minute. A kube-proxy that never comes is left for the proof to name.
 _AWAIT_KUBE_PROXY = """
@@ -30,7 +39,7 @@ def install_dns(cluster: Target) -> Iterator[Change]:
     install = InstallDns(
         kubeadm_configuration=yaml.safe_dump(kubeadm.cluster_configuration(cluster)),
         corefile=corefile(upstream_servers(cluster.survey)),
-        replicas=min(len(cluster.hosts), 2),
+        replicas=min(len(cluster.machines), 2),
     )
     if cluster.master.facts.applied.get("dns") != install.fingerprint:
         yield install
@@ -99,6 +108,7 @@ class InstallDns:
     def _adjust(self, deployment: dict[str, Any]) -> None:
         deployment["replicas"] = self.replicas
         deployment["template"]["metadata"]["annotations"] = {"pai/settings": self.fingerprint}
+        deployment["template"]["spec"]["topologySpreadConstraints"] = [_ON_DIFFERENT_MACHINES]
         (container,) = deployment["template"]["spec"]["containers"]
         container["readinessProbe"] |= {"periodSeconds": 1, "failureThreshold": 10}
         # Jobs ask for whole cores, so a tenth of one here would cost the machine a whole one.

@@ -1,4 +1,4 @@
-"""kubectl on the master, for root and for the admin's account."""
+"""kubectl on each master, for root and for the admin's account."""
 
 from collections.abc import Iterator
 
@@ -9,10 +9,15 @@ from pai_management.machine_paths import ADMIN_KUBECONFIG, BIN
 
 
 def offer_kubectl(host: Host) -> Iterator[Change]:
-    if host.machine.is_control_plane and "kubectl" not in host.facts.applied:
-        yield Run(
-            "set up kubectl",
-            script("offer-kubectl.sh", bin=BIN, kubeconfig=ADMIN_KUBECONFIG)
-            + record("kubectl", fingerprint()),
-            fix="Make /usr/local/bin writable, then run this again.",
-        )
+    has_credentials = host.machine.is_control_plane and not host.awaits_promotion
+    if has_credentials and "kubectl" not in host.facts.applied:
+        yield set_up_kubectl()
+
+
+def set_up_kubectl() -> Run:
+    return Run(
+        "set up kubectl",
+        script("offer-kubectl.sh", bin=BIN, kubeconfig=ADMIN_KUBECONFIG)
+        + record("kubectl", fingerprint()),
+        fix="Make /usr/local/bin writable, then run this again.",
+    )

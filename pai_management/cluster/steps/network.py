@@ -16,6 +16,8 @@ from pai_management.cluster.changes import (
 from pai_management.cluster.shell import assignments, script_text
 from pai_management.cluster.target import (
     API_NAME,
+    BALANCER_ADDRESS,
+    BALANCER_PORT,
     BRIDGE_LINK,
     CLUSTER_LINKS,
     ROUTE_PROTOCOL,
@@ -23,7 +25,7 @@ from pai_management.cluster.target import (
     VXLAN_PORT,
     Host,
 )
-from pai_management.machine_paths import CNI_BIN, FIREWALL
+from pai_management.machine_paths import API_PORT, CNI_BIN, FIREWALL
 
 _UNIT = f"""\
 [Unit]
@@ -66,6 +68,8 @@ def connect_pods(host: Host) -> Iterator[Change]:
         route_protocol=ROUTE_PROTOCOL,
         api_name=API_NAME,
         api_address=cluster.api_address,
+        api_port=API_PORT,
+        balancer=f"{BALANCER_ADDRESS}:{BALANCER_PORT}",
         peers=managed.PEERS,
         firewall=FIREWALL,
     )
@@ -116,7 +120,7 @@ def _bridge_network(host: Host) -> str:
 def _trust_cluster_in_firewalld(host: Host) -> Iterator[Change]:
     """firewalld filters in a table of its own, where no iptables rule can overrule it."""
     sources = [str(host.cluster.config.kubernetes.pod_range)]
-    sources += [peer.machine.address for peer in host.cluster.hosts]
+    sources += [peer.address for peer in host.cluster.machines]
     lines = "".join(f'  <source address="{source}"/>\n' for source in sources)
     zone = f'<zone target="ACCEPT">\n  <short>paictl</short>\n{lines}</zone>\n'
     yield from outdated(host.facts, WriteFile(managed.FIREWALLD_ZONE, zone))
