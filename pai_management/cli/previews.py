@@ -12,10 +12,14 @@ _WRAPPER = textwrap.TextWrapper(100, "  ", " " * 8, break_on_hyphens=False)
 
 
 def print_preview(preview: Mapping[str, Sequence[Intention]]) -> None:
+    print_intentions(preview)
+    click.echo("\nThis was a dry run: nothing was changed.")
+
+
+def print_intentions(preview: Mapping[str, Sequence[Intention]]) -> None:
     for title, intentions in preview.items():
         click.secho(f"\n{title}{'' if intentions else ': no change'}", bold=True)
         for intention in intentions:
             click.echo(_WRAPPER.fill(f"would {intention.summary}"))
             for line in intention.diff.splitlines():
                 click.secho(f"      {line}", fg=_DIFF_COLOURS.get(line[:1]))
-    click.echo("\nThis was a dry run: nothing was changed.")

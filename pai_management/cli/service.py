@@ -12,7 +12,8 @@ from rich.filesize import decimal
 
 from pai_management.cli import options
 from pai_management.cli.output import confirm, print_table, terminal_progress
-from pai_management.config import Configuration, admin_password_location
+from pai_management.cli.ways_in import print_portal
+from pai_management.config import Configuration
 from pai_management.images import provide_job_image
 from pai_management.services import (
     Catalog,
@@ -21,7 +22,6 @@ from pai_management.services import (
     load_catalog,
     open_cluster,
     plan_deletion,
-    portal_url,
     preview_services,
     read_logs,
     read_status,
@@ -79,11 +79,7 @@ def start(
     config: Configuration, catalog: Catalog, selection: Selection, bundle_file: Path | None
 ) -> None:
     """Start services after their prerequisites, and wait until they are ready."""
-    ready = _start(config, catalog, selection, bundle_file, only_running=False)
-    if "webportal" in ready:
-        admin = config.services.sections["rest-server"]["default-pai-admin-username"]
-        click.echo(f"\nThe portal is at {portal_url(config, through_gateway='pylon' in ready)}")
-        click.echo(f"Sign in as {admin}. The password is {admin_password_location(config)}.")
+    print_portal(config, _start(config, catalog, selection, bundle_file, only_running=False))
 
 
 @service.command()

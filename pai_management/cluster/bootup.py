@@ -1,7 +1,7 @@
 """k8s-bootup: read every machine, decide what each lacks, and act."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,19 +104,30 @@ def boot_up(
     skip_unreachable: bool = False,
 ) -> Plan:
     """Returns what was done."""
-    with connect_all(machine.login for machine in config.machines) as fleet, ExitStack() as held:
-        try:
-            held.enter_context(cluster_lock(config, fleet, "k8s-bootup"))
-        except PaiError:
-            # If it is the master's login that failed, the other machines' faults are wanted too.
-            survey = take_survey(config, fleet)
-            if survey.master in survey.unreachable:
-                run_preflight(survey, progress)
-            raise
+    with (
+        connect_all(machine.login for machine in config.machines) as fleet,
+        lock_or_explain(config, fleet, "k8s-bootup", progress),
+    ):
         target = examine(config, fleet, progress, bundle_file, skip_unreachable=skip_unreachable)
         plan = make_plan(target)
         carry_out(plan, fleet, progress)
     return plan
+
+
+@contextmanager
+def lock_or_explain(
+    config: Configuration, fleet: Fleet, command: str, progress: Progress
+) -> Iterator[None]:
+    """If it is the master's login that fails, the other machines' faults are wanted too."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(cluster_lock(config, fleet, command))
+        except PaiError:
+            survey = take_survey(config, fleet)
+            if survey.master in survey.unreachable:
+                run_preflight(survey, progress)
+            raise
+        yield
 
 
 def examine(
