@@ -12,6 +12,7 @@ from pai_management.cli import options
 from pai_management.cli.chosen_folder import remember_folder
 from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
 from pai_management.cli.previews import print_preview
+from pai_management.cli.upgrade import upgrade
 from pai_management.cluster import generate, local_kubectl
 from pai_management.cluster.bootup import boot_up
 from pai_management.cluster.clean import clean, describe_removal, strangers
@@ -39,6 +40,9 @@ _destination = click.option(
 @click.group()
 def cluster() -> None:
     """Put Kubernetes on the machines, look at it, take it off."""
+
+
+cluster.add_command(upgrade)
 
 
 @cluster.command("generate-configuration")
