@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 from pai_formats.health.diagnosis import Fault, is_ready, ready_count
-from pai_formats.health.objects import Manifest
+from pai_formats.health.objects import Manifest, describe
 
 RECORD_LABEL = "pai/record-of"
 # Not the platform's namespace, which `service delete` removes.
@@ -49,6 +49,11 @@ def not_running(name: str, switch: Switch) -> ServiceStatus:
     return ServiceStatus(name, state, detail=WHY_NOT_RUNNING[switch])
 
 
+def scaled_to_zero(workloads: Iterable[Manifest]) -> str | None:
+    """Names the first. Kubernetes calls such a workload ready, as it lacks no pod."""
+    return next((describe(each) for each in workloads if each["spec"].get("replicas") == 0), None)
+
+
 def running(
     name: str,
     workloads: list[Manifest] | None,
@@ -59,6 +64,8 @@ def running(
     if workloads == []:
         return ServiceStatus(name, "failing", detail="Its pods are gone. Start it again.")
     workloads = workloads or []
+    if idle := scaled_to_zero(workloads):
+        return ServiceStatus(name, "failing", detail=f"{idle} is scaled to zero. Start it again.")
     counts = [ready_count(workload) for workload in workloads]
     ready, wanted = sum(count[0] for count in counts), sum(count[1] for count in counts)
     if unready := [workload for workload in workloads if not is_ready(workload)]:

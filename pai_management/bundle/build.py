@@ -106,10 +106,7 @@ def build_bundle(
     with writing_to(store.folder):
         earlier = _open_bundle_file(file, request, store, progress) if file else locked.get(name)
 
-    same_source = [other for key, other in locked.items() if key.startswith(f"{settings.source}/")]
-    kept = [bundle.kubernetes for bundle in (earlier, *same_source) if bundle]
-    version = choose_version(settings.kubernetes_version, settings.source, kept)
-
+    version = _kubernetes_version(settings, earlier, locked)
     lock = Lock(store, version, earlier, renew=update)
     workshop = Workshop(store, lock, request.architecture, settings, progress, file)
     with closing(workshop), writing_to(store.folder):
@@ -122,6 +119,20 @@ def build_bundle(
     return bundle
 
 
+def cached_bundle(config: Configuration, architecture: str) -> Bundle:
+    """Kubernetes' part of it, with no network and no change to the lock file. Raises otherwise."""
+    request, store = BundleRequest.of(config, architecture), _open_cache()
+    settings, locked = request.settings, read_lock_file(config.folder)
+    earlier = locked.get(f"{settings.source}/{architecture}")
+    version = _kubernetes_version(settings, earlier, locked)
+    lock = Lock(store, version, earlier, renew=False)
+    # The cache takes the place of a bundle file, which keeps the workshop off the network.
+    with closing(
+        Workshop(store, lock, architecture, settings, Progress(), store.folder)
+    ) as offline:
+        return _assemble(offline, request, [], version)
+
+
 def fetch_kubectl(progress: Progress) -> Blob:
     """The default bundle's kubectl for this host, and nothing else of it."""
     settings, store = BundleSettings(), _open_cache()
@@ -130,6 +141,14 @@ def fetch_kubectl(progress: Progress) -> Blob:
     with closing(Workshop(store, lock, host_architecture(), settings, progress)) as workshop:
         [kubectl] = kubectl_from_packages(workshop, version)
     return kubectl.blob
+
+
+def _kubernetes_version(
+    settings: BundleSettings, earlier: LockedBundle | None, locked: dict[str, LockedBundle]
+) -> str:
+    same_source = [other for key, other in locked.items() if key.startswith(f"{settings.source}/")]
+    kept = [bundle.kubernetes for bundle in (earlier, *same_source) if bundle]
+    return choose_version(settings.kubernetes_version, settings.source, kept)
 
 
 def _open_cache() -> Store:

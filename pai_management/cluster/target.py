@@ -26,7 +26,7 @@ BRIDGE_LINK = "cni0"
 CLUSTER_LINKS = (BRIDGE_LINK, VXLAN_LINK, "flannel.1")
 ROUTE_PROTOCOL = "112"  # Marks our routes; the number is unassigned.
 
-_VXLAN_OVERHEAD = 50
+VXLAN_OVERHEAD = 50
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Target:
         """The narrowest link decides, because a pod may talk to any machine."""
         narrowest = min(host.facts.link_mtus[host.link] for host in self.hosts)
         tunnelled = self.config.kubernetes.pod_network == "vxlan"
-        return narrowest - _VXLAN_OVERHEAD if tunnelled else narrowest
+        return narrowest - VXLAN_OVERHEAD if tunnelled else narrowest
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -30,6 +30,17 @@ def ensure_driver(
         raise PaiError(*placed) from None
 
 
+def why_driver_fails(facts: GpuFacts, settings: DriverSettings) -> Problem:
+    """For a machine that shows no card. Unlike `ensure_driver`, it tries nothing."""
+    if problem := _reason_not_to_act(facts, settings):
+        return problem
+    if "module" in facts.traits or "container" in facts.traits:
+        return _why_no_cards(replace(facts, traits=facts.traits | {"module"}), "")
+    cause = f"It has no NVIDIA driver for its kernel, {facts.kernel}."
+    fix = "Run `paictl service start -p DIR -n drivers`, which installs one."
+    return Problem(cause, fix, detail=facts.report.complaint)
+
+
 def _ensure(
     connection: Connection, facts: GpuFacts, settings: DriverSettings, progress: Progress
 ) -> GpuFacts:

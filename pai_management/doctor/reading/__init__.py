@@ -1,0 +1,1 @@
+"""Looking at the cluster. Nothing here judges what it sees, or changes it."""
