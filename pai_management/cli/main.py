@@ -13,6 +13,8 @@ COMMANDS = {
     "cluster": "Put Kubernetes on the machines, look at it, take it off.",
     "service": "Start, stop and inspect the platform's services.",
     "machine": "Add, drain and remove machines, and replace their disks.",
+    "doctor": "Find what is wrong with the cluster, and how to fix it.",
+    "support-bundle": "Collect logs and findings into an archive, without secrets.",
     "agent": "Add, drain and take away agents: the machines' parts in the pools.",
     "image": "Build images, and get them to the cluster.",
     "admin": "Get back into the admin's account.",

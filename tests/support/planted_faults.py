@@ -168,7 +168,9 @@ def _lose_large_packets(patient):
 
 
 def _widen_again(patient):
-    run_on(patient.worker, "iptables -t raw -F; iptables -t raw -X NARROW; ip link set eth0 mtu 1500")
+    run_on(
+        patient.worker, "iptables -t raw -F; iptables -t raw -X NARROW; ip link set eth0 mtu 1500"
+    )
     patient.admin.paictl("cluster", "k8s-bootup")
 
 
@@ -215,7 +217,9 @@ def _take_the_gateways_port(patient):
     scale = ("-n", "pai", "scale", "deployment", "pylon")
     patient.admin.kubectl(*scale, "--replicas=0")
     eventually(lambda: not run_on(patient.master, "ss -Hltn 'sport = :80'").stdout)
-    run_on(patient.master, "systemd-run --unit squatter /opt/paictl/runtime/busybox httpd -f -h /srv")
+    run_on(
+        patient.master, "systemd-run --unit squatter /opt/paictl/runtime/busybox httpd -f -h /srv"
+    )
     patient.admin.kubectl(*scale, "--replicas=1")
 
 
@@ -226,9 +230,10 @@ def _evict_the_squatter(patient, finding):
 
 # The lab's machines share the host's clock. These two programs stand in for one of their own.
 _WRONG_CLOCK = """
-printf '#!/bin/sh\\nexec /usr/bin/date -d "10 minutes" "$@"\\n' >/usr/local/bin/date
-printf '#!/bin/sh\\n[ "$*" = "set-ntp true" ] && rm /usr/local/bin/date\\n' >/usr/local/bin/timedatectl
-chmod 755 /usr/local/bin/date /usr/local/bin/timedatectl
+cd /usr/local/bin
+printf '#!/bin/sh\\nexec /usr/bin/date -d "10 minutes" "$@"\\n' >date
+printf '#!/bin/sh\\n[ "$*" = "set-ntp true" ] && rm /usr/local/bin/date\\n' >timedatectl
+chmod 755 date timedatectl
 """
 
 FAULTS = {

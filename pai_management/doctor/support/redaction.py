@@ -45,7 +45,9 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{32,}=*")
 
 class Redactor:
     def __init__(self, known: Iterable[str]) -> None:
-        values = {each for secret in known for each in (secret, *secret.splitlines()) if each.strip()}
+        values = {
+            each for secret in known for each in (secret, *secret.splitlines()) if each.strip()
+        }
         spellings = {each for value in values for each in _spellings(value) if len(each) >= _SHORT}
         patterns = (
             *(f"({re.escape(spelling)})" for spelling in spellings),
@@ -107,8 +109,9 @@ def _spellings(value: str) -> Iterator[str]:
 
 
 def _looks_random(run: str) -> bool:
-    """Names and paths keep to one kind of character for a while. Keys and tokens do not."""
+    """Names and paths have few capitals, and keep to one kind of character for a while."""
     kinds = [(sign.isupper(), sign.isdigit()) for sign in run if sign.isalnum()]
     capitals = sum(is_upper for is_upper, _ in kinds)
     changes = sum(this != following for this, following in pairwise(kinds))
-    return capitals > 0.15 * len(kinds) and changes > 0.4 * len(kinds)
+    is_restless = capitals > 0.1 * len(kinds) and changes > 0.4 * len(kinds)
+    return is_restless or (capitals > 0.25 * len(kinds) and changes > 0.2 * len(kinds))
