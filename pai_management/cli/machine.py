@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from pai_management.cli import options
+from pai_management.cli.etcd_fix import etcd_fix
 from pai_management.cli.output import terminal_progress
 from pai_management.cli.previews import print_preview
 from pai_management.cluster.preview import Intention, preview_bootup
@@ -30,6 +31,9 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Show what would be done
 @click.group()
 def machine() -> None:
     """Add, drain and remove machines, and replace their disks."""
+
+
+machine.add_command(etcd_fix)
 
 
 @machine.command()

@@ -36,7 +36,7 @@ from pai_management.cluster.steps.readiness import await_nodes
 from pai_management.cluster.steps.release import record_release
 from pai_management.cluster.steps.renewal import schedule_renewal
 from pai_management.cluster.steps.swap import turn_swap_off
-from pai_management.cluster.survey import count_machines, take_survey
+from pai_management.cluster.survey import Survey, count_machines, take_survey
 from pai_management.cluster.target import Host, Target, has_joined
 from pai_management.config.model import Configuration
 from pai_management.progress import Progress
@@ -141,8 +141,17 @@ def examine(
     """Reads the machines and gets the bundle, or raises every reason not to go on."""
     with progress.step(f"Check {count_machines(len(config.machines))}"):
         survey = take_survey(config, fleet)
-        raise_or_warn(check_unfinished_upgrade(survey), progress)
-        run_preflight(survey, progress, skip_unreachable=skip_unreachable)
+        check(survey, progress, skip_unreachable=skip_unreachable)
+    return aim(survey, progress, bundle_file)
+
+
+def check(survey: Survey, progress: Progress, *, skip_unreachable: bool) -> None:
+    raise_or_warn(check_unfinished_upgrade(survey), progress)
+    run_preflight(survey, progress, skip_unreachable=skip_unreachable)
+
+
+def aim(survey: Survey, progress: Progress, bundle_file: Path | None) -> Target:
+    config = survey.config
     architectures = sorted({facts.architecture for facts in survey.facts.values()})
     bundles = {a: obtain_bundle(config, a, progress, file=bundle_file) for a in architectures}
     target = Target(survey, bundles)

@@ -3,18 +3,22 @@
 import os
 import platform
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle import host_architecture, obtain_bundle
+from pai_management.cluster.survey import Survey
 from pai_management.config.model import Configuration
 from pai_management.local_files import commands_folder, write_atomically
 from pai_management.machine_paths import BIN
 from pai_management.progress import Progress
-from pai_management.remote.kubeconfig import context_name
+from pai_management.remote import Fleet
+from pai_management.remote.kubeconfig import context_name, fetch_kubeconfig
 
 _SECTIONS = ("clusters", "users", "contexts")
 
@@ -50,6 +54,26 @@ def remember_cluster(config: Configuration) -> bool:
     if any(_entries_of(before, section, name) != ours[section] for section in _SECTIONS):
         write_atomically(kubeconfig_path(), yaml.safe_dump(merged))
     return bool(merged["current-context"] == name)
+
+
+def avoid_dead_master(survey: Survey, fleet: Fleet) -> None:
+    """Points both kubeconfigs at a master that works, if theirs does not."""
+    config = survey.config
+    if not (survey.etcd_members and config.kubeconfig.exists()):
+        return
+    healthy = [member.address for member in survey.etcd_members if member.is_healthy]
+    with suppress(PaiError, OSError, yaml.YAMLError, LookupError, TypeError):
+        server = yaml.safe_load(config.kubeconfig.read_bytes())["clusters"][0]["cluster"]["server"]
+        if urlsplit(server).hostname not in healthy:
+            fetch_kubeconfig(fleet[survey.master.login], config, survey.master)
+        update_cluster(config)
+
+
+def update_cluster(config: Configuration) -> None:
+    """Only where the admin's own kubeconfig has this cluster."""
+    with suppress(PaiError):
+        if _entries_of(_read(), "contexts", context_name(config.services.cluster_id)):
+            remember_cluster(config)
 
 
 def forget_cluster(cluster_id: str) -> None:

@@ -35,7 +35,7 @@ def add_machines(
         edit.write(has_secret=any(machine.login.password for machine in newcomers))
         for file in edit.texts:
             progress.note(f"Listed {in_words(newcomers)} in {file}")
-        _carry_out(cluster, plan, machines, progress, bundle_file)
+        admit(cluster, plan, machines, progress, bundle_file)
     return edit.outcome
 
 
@@ -46,7 +46,7 @@ def bring_in(
     bundle_file: Path | None = None,
 ) -> None:
     """Machines that the configuration lists already. The caller holds the cluster's lock."""
-    _carry_out(cluster, _plan(cluster, progress, bundle_file), machines, progress, bundle_file)
+    admit(cluster, _plan(cluster, progress, bundle_file), machines, progress, bundle_file)
 
 
 def half_added(api: Api) -> set[str]:
@@ -58,7 +58,7 @@ def _plan(cluster: Cluster, progress: Progress, bundle_file: Path | None) -> Pla
     return make_plan(examine(cluster.config, cluster.fleet, progress, bundle_file))
 
 
-def _carry_out(
+def admit(
     cluster: Cluster,
     plan: Plan,
     machines: Sequence[Machine],
