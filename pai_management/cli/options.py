@@ -38,6 +38,7 @@ bundle_file = click.option(
     help="Take everything from this file, made by `bundle build -o`, and use no network.",
 )
 assume_yes = click.option("-y", "--yes", "assume_yes", is_flag=True, help="Ask no question.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show what would be done.")
 
 
 def open_configuration(folder: Path) -> Configuration:

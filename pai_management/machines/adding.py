@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pai_formats.agents import DRAIN_PREFIX, Drain
+from pai_formats.problems import PaiError
 from pai_management.cluster.bootup import Plan, carry_out, examine, make_plan
 from pai_management.cluster.lock import cluster_lock
 from pai_management.config import Configuration, Machine
 from pai_management.config.machine_editing import plan_listing
+from pai_management.machines.departures import drop_departure
 from pai_management.machines.draining import mark
+from pai_management.machines.leavers import check_returning
 from pai_management.machines.naming import in_words, node_names
 from pai_management.machines.refreshing import refresh_services
+from pai_management.machines.stores import Hdfs
 from pai_management.progress import Progress
 from pai_management.remote import Connection
 from pai_management.services import Cluster, open_cluster
@@ -31,7 +35,7 @@ def add_machines(
     newcomers = [machine for machine in machines if machine not in config.machines]
     edit = plan_listing(config, newcomers)
     with open_cluster(edit.outcome) as cluster, cluster_lock(config, cluster.fleet, "machine add"):
-        plan = _plan(cluster, progress, bundle_file)
+        plan = _plan(cluster, machines, progress, bundle_file)
         edit.write(has_secret=any(machine.login.password for machine in newcomers))
         for file in edit.texts:
             progress.note(f"Listed {in_words(newcomers)} in {file}")
@@ -46,7 +50,8 @@ def bring_in(
     bundle_file: Path | None = None,
 ) -> None:
     """Machines that the configuration lists already. The caller holds the cluster's lock."""
-    admit(cluster, _plan(cluster, progress, bundle_file), machines, progress, bundle_file)
+    plan = _plan(cluster, machines, progress, bundle_file)
+    admit(cluster, plan, machines, progress, bundle_file)
 
 
 def half_added(api: Api) -> set[str]:
@@ -54,8 +59,14 @@ def half_added(api: Api) -> set[str]:
     return {node["metadata"]["name"] for node in api.find(NODE) if _is_held(node)}
 
 
-def _plan(cluster: Cluster, progress: Progress, bundle_file: Path | None) -> Plan:
-    return make_plan(examine(cluster.config, cluster.fleet, progress, bundle_file))
+def _plan(
+    cluster: Cluster, machines: Sequence[Machine], progress: Progress, bundle_file: Path | None
+) -> Plan:
+    target = examine(cluster.config, cluster.fleet, progress, bundle_file, skip_unreachable=True)
+    if absent := [machine for machine in machines if machine in target.absent]:
+        raise PaiError(*(problem for each in absent for problem in target.survey.unreachable[each]))
+    check_returning(cluster, machines)
+    return make_plan(target)
 
 
 def admit(
@@ -70,8 +81,11 @@ def admit(
     labelled = {name for name, node in nodes.items() if "pai/machine-type" in node.labels}
     if unlabelled := [name for name in names if name not in labelled]:
         plan = replace(plan, on_cluster=[_HoldJobs(cluster, unlabelled), *plan.on_cluster])
+    for name in names:
+        drop_departure(cluster.api, name)
     carry_out(plan, cluster.fleet, progress)
     refresh_services(cluster, progress, bundle_file)
+    Hdfs(cluster, progress).readmit(machines)
     mark(cluster, half_added(cluster.api).intersection(names), None, HOLDER)
 
 

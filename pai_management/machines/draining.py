@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from pai_formats.agents import DRAIN_PREFIX, Drain, read_drains
+from pai_formats.agents import AGENT_ANNOTATION, DRAIN_PREFIX, Drain, read_drains
 from pai_formats.health.diagnosis import is_pod_ready as is_ready
 from pai_formats.problems import PaiError, Problem
 from pai_management.agents.draining import JOBS_NAMESPACE, LOOK_EVERY_SECONDS
@@ -13,6 +13,7 @@ from pai_management.cluster.changes import Run
 from pai_management.cluster.shell import KUBERNETES_ENVIRONMENT
 from pai_management.machine_paths import KUBECTL
 from pai_management.progress import Progress
+from pai_management.remote.masters import answering_master
 from pai_management.services import Cluster
 from pai_management.services.api import NODE, POD, Api
 from pai_management.services.manifests import Manifest
@@ -48,7 +49,8 @@ def drain(
         for node in nodes:
             mark(cluster, [_name(node)], Drain.FINISH if _holds_platform(node) else None, owner)
         if workers := [_name(node) for node in answering if not _holds_platform(node)]:
-            _eviction(workers).apply(cluster.fleet[cluster.config.master.login], progress)
+            master = answering_master(cluster.config, cluster.fleet)
+            _eviction(workers).apply(cluster.fleet[master.login], progress)
 
 
 def uncordon(cluster: Cluster, names: Collection[str]) -> None:
@@ -71,8 +73,7 @@ def mark(cluster: Cluster, names: Collection[str], how: Drain | None, owner: str
     for name in names:
         if not cluster.api.get(NODE, name):
             continue  # Applying would make it.
-        agents = [agent.id for agent in cluster.config.services.agents if agent.machine == name]
-        marks = {DRAIN_PREFIX + agent: how for agent in agents or [name] if how}
+        marks = {DRAIN_PREFIX + agent: how for agent in _agents_on(cluster, name)} if how else {}
         metadata = {"name": name, "annotations": marks}
         cluster.api.apply({"apiVersion": "v1", "kind": "Node", "metadata": metadata}, owner)
 
@@ -101,6 +102,14 @@ def jobs_on(api: Api, names: Collection[str]) -> list[str]:
     return sorted(
         {job for node, jobs in jobs_by_node(api).items() if node in names for job in jobs}
     )
+
+
+def _agents_on(cluster: Cluster, name: str) -> set[str]:
+    """The configuration may have dropped a machine already whose agents still have tasks."""
+    pods = cluster.api.find(POD, fields=f"spec.nodeName={name}", namespace=JOBS_NAMESPACE)
+    busy = {pod["metadata"].get("annotations", {}).get(AGENT_ANNOTATION) for pod in pods} - {None}
+    listed = {agent.id for agent in cluster.config.services.agents if agent.machine == name}
+    return (listed or {name}) | busy
 
 
 def _cordon(api: Api, name: str, spec: Manifest, owner: str) -> None:

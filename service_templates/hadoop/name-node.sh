@@ -18,5 +18,6 @@ if [ ! -e name ]; then
     sync .
 fi
 [ ! -e may-format ] || mv -f may-format lacks-folders
+[ -e excluded ] || touch excluded
 
 exec hdfs namenode

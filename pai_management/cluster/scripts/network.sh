@@ -49,6 +49,18 @@ route_through_tunnel() {
             print "route replace", $2, "via", far_end[1], "dev", dev, "onlink proto", proto
         }
     ' "$peers" | ip -batch -
+    forget_departed_tunnel_ends
+}
+
+forget_departed_tunnel_ends() {
+    ip -4 neighbour show dev "$tunnel" nud permanent | awk -v dev="$tunnel" '
+        NR == FNR { listed[$2]; next }
+        !(($1 "/24") in listed) { print "neighbour delete", $1, "dev", dev }
+    ' "$peers" - | ip -batch -
+    bridge fdb show dev "$tunnel" | awk -v dev="$tunnel" '
+        NR == FNR { listed[$1]; next }
+        $2 == "dst" && !($3 in listed) { print "fdb delete", $1, "dev", dev, "dst", $3 }
+    ' "$peers" - | bridge -batch -
 }
 
 route_directly() {

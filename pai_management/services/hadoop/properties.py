@@ -10,6 +10,9 @@ from pai_management.services.hadoop.sizes import CONTAINER_STEP, worker_sizes
 
 Properties = Mapping[str, object]
 
+EXCLUDED = "excluded"
+"""In the name node's folder: the addresses of the data nodes that are being decommissioned."""
+
 # What differs between machines comes from the pod's variables, which Hadoop itself fills in.
 _OWN_ADDRESS = "${env.HOST_IP:-0.0.0.0}"
 _DATA = "${env.HADOOP_DATA:-/data}"
@@ -44,6 +47,7 @@ def _hdfs(config: Configuration) -> Properties:
         "dfs.namenode.http-address": f"{master}:{WEBHDFS_PORT}",
         "dfs.namenode.name.dir": f"file://{_DATA}/name",
         "dfs.namenode.checkpoint.dir": f"file://{_DATA}/checkpoint",
+        "dfs.hosts.exclude": f"{_DATA}/{EXCLUDED}",
         "dfs.datanode.data.dir": f"file://{_DATA}/blocks",
         # Clients may be unable to resolve the machines' names, so they are only told addresses.
         "dfs.datanode.hostname": _OWN_ADDRESS,
