@@ -9,10 +9,12 @@ import click
 
 from pai_formats.problems import PaiError
 from pai_management.cli import options
+from pai_management.cli.certs import certs
 from pai_management.cli.chosen_folder import remember_folder
 from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
 from pai_management.cli.previews import print_preview
 from pai_management.cli.upgrade import upgrade
+from pai_management.cli.ways_in import set_up_kubeconfig
 from pai_management.cluster import generate, local_kubectl
 from pai_management.cluster.bootup import boot_up
 from pai_management.cluster.clean import clean, describe_removal, strangers
@@ -23,7 +25,7 @@ from pai_management.config import Configuration, load_configuration, read_quick_
 from pai_management.local_files import commands_folder
 from pai_management.machine_paths import BLOBS, INSTALL_ROOT
 from pai_management.remote import connect_all
-from pai_management.remote.kubeconfig import context_name, fetch_kubeconfig
+from pai_management.remote.kubeconfig import fetch_kubeconfig
 from pai_management.remote.masters import answering_master
 from pai_management.services.data import erase_folder
 from pai_management.services.stored import stored_data
@@ -42,6 +44,7 @@ def cluster() -> None:
     """Put Kubernetes on the machines, look at it, take it off."""
 
 
+cluster.add_command(certs)
 cluster.add_command(upgrade)
 
 
@@ -111,7 +114,7 @@ def k8s_bootup(
     click.echo(f"\nKubernetes {version} runs on {count_machines(size)}.{unchanged}")
     if config.kubernetes.pod_network == "none":
         click.echo("Its nodes stay NotReady until you install a pod network.")
-    _set_up_kubeconfig(config)
+    set_up_kubeconfig(config)
     if not shutil.which("kubectl"):
         click.echo(f"To get kubectl here: paictl cluster install-kubectl -p {folder}")
     click.echo(f"Next: paictl service start -p {folder}")
@@ -178,7 +181,7 @@ def install_kubectl(folder: Path, bundle_file: Path | None, destination: Path | 
     with connect_all(master.login for master in config.masters) as fleet:
         master = answering_master(config, fleet)
         fetch_kubeconfig(fleet[master.login], config, master)
-    _set_up_kubeconfig(config)
+    set_up_kubeconfig(config)
 
 
 @cluster.command("install-tools")
@@ -246,15 +249,6 @@ def token(folder: Path, minutes: int) -> None:
     click.echo(sign_in.token)
     until = f"{sign_in.ends_at:%Y-%m-%d %H:%M} UTC"
     click.echo(f"\nPaste it at {dashboard_url(config)}. It lasts until {until}.", err=True)
-
-
-def _set_up_kubeconfig(config: Configuration) -> None:
-    try:
-        if not local_kubectl.remember_cluster(config):
-            switch = f"kubectl config use-context {context_name(config.services.cluster_id)}"
-            click.echo(f"kubectl still points at your other cluster. To switch: {switch}")
-    except PaiError as error:
-        print_warning(*error.problems)
 
 
 def _preview_clean(survey: Survey, erase_bundle: bool) -> None:

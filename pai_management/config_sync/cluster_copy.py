@@ -53,8 +53,12 @@ class Copy:
 def read_copy(api: Api) -> Copy | None:
     if not (secret := api.get(SECRET, _NAME, _NAMESPACE)):
         return None
+    packed = base64.b64decode(secret.get("data", {}).get(_KEY, ""))
+    return unpack(packed, secret["metadata"]["resourceVersion"])
+
+
+def unpack(packed: bytes, resource_version: str) -> Copy:
     try:
-        packed = base64.b64decode(secret["data"][_KEY])
         stored = json.loads(zlib.decompressobj().decompress(packed, _MAX_UNPACKED_BYTES))
         if stored["format"] > _FORMAT:
             cause = "A newer paictl pushed this cluster's configuration."
@@ -70,7 +74,7 @@ def read_copy(api: Api) -> Copy | None:
         contents.pushed_by,
         contents.pushed_at,
         contents.files,
-        secret["metadata"]["resourceVersion"],
+        resource_version,
     )
 
 
