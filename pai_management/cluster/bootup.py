@@ -152,6 +152,9 @@ def check(survey: Survey, progress: Progress, *, skip_unreachable: bool) -> None
 
 def aim(survey: Survey, progress: Progress, bundle_file: Path | None) -> Target:
     config = survey.config
+    # Before the bundle is fetched, which would also move the lock file to that version.
+    if named := config.kubernetes.bundle.kubernetes_version:
+        raise_or_warn(check_kubernetes_version(survey, named), progress)
     architectures = sorted({facts.architecture for facts in survey.facts.values()})
     bundles = {a: obtain_bundle(config, a, progress, file=bundle_file) for a in architectures}
     target = Target(survey, bundles)

@@ -31,11 +31,13 @@ def check_unfinished_upgrade(survey: Survey) -> Iterator[Problem]:
 
 
 def check_kubernetes_version(survey: Survey, wanted: str) -> Iterator[Problem]:
-    """Only `cluster upgrade` moves a machine to another version."""
+    """Only `cluster upgrade` moves a machine to another version. `wanted` may lack its patch."""
     names = defaultdict(list)
     for machine, facts in survey.facts.items():
-        if facts.membership and facts.membership.kubernetes_version != wanted:
-            names[facts.membership.kubernetes_version].append(machine.node_name)
+        if (member := facts.membership) and not f"{member.kubernetes_version}.".startswith(
+            f"{wanted}."
+        ):
+            names[member.kubernetes_version].append(machine.node_name)
     for has, machines in names.items():
         if numbers(has) < numbers(wanted):
             fix = f"Name {has} as kubernetes-version, or run: {upgrade_command(survey, wanted)}"
