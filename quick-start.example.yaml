@@ -18,6 +18,9 @@ ssh-password: <password>
 #ssh-port: 22
 #ssh-jump-host: me@gateway.example.com:22
 
+# With three, Kubernetes survives the loss of one. They are the first of the machines.
+#masters: 3
+
 # Let the master take jobs too.
 #master-takes-jobs: true
 
