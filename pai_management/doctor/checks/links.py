@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from pai_management.cluster.target import VXLAN_OVERHEAD, VXLAN_PORT
 from pai_management.config import Machine
-from pai_management.doctor.findings import Finding, Part, Parts, listed
+from pai_management.doctor.findings import Finding, Part, listed
 from pai_management.doctor.reading.observations import Observations
 from pai_management.doctor.reading.probes import Probe
 
@@ -30,9 +31,9 @@ def check_links(seen: Observations) -> Iterator[Finding]:
     # ICMP is often filtered on purpose, so its silence alone proves nothing.
     blocked = [gap for gap in gaps if not gap.largest and gap.probe.purpose != "link"]
     for culprit, its in _blame(seen, blocked):
-        yield _blocked(seen, culprit, its)
+        yield _placed(_blocked(seen, culprit, its), culprit, its)
     for culprit, its in _blame(seen, [gap for gap in gaps if gap.largest]):
-        yield _narrow(seen, culprit, its)
+        yield _placed(_narrow(seen, culprit, its), culprit, its)
 
 
 def _gaps(seen: Observations) -> Iterator[Gap]:
@@ -83,7 +84,7 @@ def _blocked(seen: Observations, culprit: Machine | None, gaps: list[Gap]) -> Fi
         removal = (f"sudo iptables {rule.replace(' -A ', ' -D ', 1)}" for rule in rules)
         fix = f"Its firewall drops that. Take the rule out: `{'; '.join(removal)}`."
     cause = f"Blocked between {_between(culprit, gaps)}: {listed(kinds)}."
-    return Finding("traffic-blocked", _where(culprit), cause, fix, **_reach(seen, culprit, gaps))
+    return Finding("traffic-blocked", _where(culprit), cause, fix)
 
 
 def _narrow(seen: Observations, culprit: Machine | None, gaps: list[Gap]) -> Finding:
@@ -99,15 +100,14 @@ def _narrow(seen: Observations, culprit: Machine | None, gaps: list[Gap]) -> Fin
         "lost, so transfers stall.",
         f"Raise the MTU of the network's switches, or lower the link's for good: `{command}`"
         f"{'' if culprit else ' on every machine'}, and then `paictl cluster k8s-bootup -p DIR`.",
-        **_reach(seen, culprit, gaps),
     )
 
 
-def _reach(seen: Observations, culprit: Machine | None, gaps: Sequence[Gap]) -> dict[str, Parts]:
+def _placed(finding: Finding, culprit: Machine | None, gaps: Sequence[Gap]) -> Finding:
     """Any machine that is at an end of every gap could have caused them all."""
     ends = [{end.node_name for end in gap.ends} for gap in gaps]
-    suspects = set.intersection(*ends) if culprit else set.union(*ends)
-    return {"needs": Part.NETWORK.of(*suspects), "breaks": Part.NETWORK.of(*suspects)}
+    suspects = Part.NETWORK.of(*(set.intersection(*ends) if culprit else set.union(*ends)))
+    return replace(finding, needs=suspects, breaks=suspects)
 
 
 def _suspect_rules(seen: Observations, machine: Machine, gaps: Collection[Gap]) -> list[str]:

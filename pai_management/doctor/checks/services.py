@@ -68,7 +68,7 @@ def _judge(seen: Observations, trouble: Trouble) -> Finding:
             return Finding("service-image-missing", name, fault.cause, fix, detail, needs=needs)
         fix = f"{fault.fix} {start} puts back what the configuration says."
         return Finding("service-failing", name, fault.cause, fix, detail, needs=needs)
-    pod = next(iter(trouble.pods), None)
+    pod = trouble.pods[0] if trouble.pods else None
     return Finding(
         "service-not-ready",
         name,

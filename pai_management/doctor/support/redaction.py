@@ -62,7 +62,8 @@ class Redactor:
         matches = (match for pattern in self._patterns for match in pattern.finditer(text))
         spans = [match.span(match.lastindex or 0) for match in matches]
         spans += [run.span() for run in _BASE64.finditer(text) if _looks_random(run[0])]
-        kept, position = [], 0
+        kept: list[str] = []
+        position = 0
         for start, end in sorted(spans):
             if start > position or not kept:
                 kept.append(text[position:start])
