@@ -10,6 +10,7 @@ import click
 from pai_formats.problems import PaiError
 from pai_management.cli import options
 from pai_management.cli.apply import apply
+from pai_management.cli.backup import backup
 from pai_management.cli.certs import certs
 from pai_management.cli.chosen_folder import remember_folder
 from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
@@ -46,6 +47,7 @@ def cluster() -> None:
 
 
 cluster.add_command(apply)
+cluster.add_command(backup)
 cluster.add_command(certs)
 cluster.add_command(upgrade)
 
