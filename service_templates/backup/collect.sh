@@ -192,3 +192,5 @@ tidy
 mkdir -p "$scratch"
 case $wanted in *control-plane*) control_plane ;; esac
 case $wanted in *data*) data ;; esac
+# A machine with no services has nothing to give, and no bytes at all are not a tar stream.
+tar --create --files-from /dev/null
