@@ -10,13 +10,13 @@ from pathlib import Path
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 
 
-def write_atomically(path: Path, text: str, mode: int = 0o600) -> None:
+def write_atomically(path: Path, text: str | bytes, mode: int = 0o600) -> None:
     """Readers see the old file or the new one, and nobody sees a secret before its mode is set."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, staged = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with writing_to(path), os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            file.write(text)
+        with writing_to(path), os.fdopen(descriptor, "wb") as file:
+            file.write(text.encode() if isinstance(text, str) else text)
             os.fchmod(descriptor, mode)
         Path(staged).replace(path)
     finally:

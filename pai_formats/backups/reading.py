@@ -3,7 +3,7 @@
 import json
 import tarfile
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import zstandard
@@ -90,7 +90,7 @@ class Archive:
     def verify(self) -> None:
         deque(self.members(), maxlen=0)
 
-    def members(self) -> Iterator[Member]:
+    def members(self) -> Generator[Member, None, None]:
         """Each is safe to unpack. That they are intact is known only once this ends."""
         try:
             with self.path.open("rb") as file:

@@ -19,12 +19,14 @@ from pai_management.services import load_catalog
 from pai_management.services.data import prepare_folder
 
 _STAGED = ".restoring"
-_PODS = "^(postgresql|rest-server|scheduler|hadoop-name-node|storage-index|alert-manager)-"
+HOLDING_PODS = "^(postgresql|rest-server|scheduler|hadoop-name-node|storage-index|alert-manager)-"
 _SPARE_KIBIBYTES = 256 * 1024
 _BLOCK_KIBIBYTES = 4
 
 
-def services_with_data(config: Configuration, master: Connection, among: Iterable[str]) -> list[str]:
+def services_with_data(
+    config: Configuration, master: Connection, among: Iterable[str]
+) -> list[str]:
     look = assignments(data_path=config.services.data_path) + "".join(
         f'[ -z "$(ls "$data_path/{name}" 2>/dev/null)" ] || echo {name}\n' for name in among
     )
@@ -62,12 +64,12 @@ def swap_data(backup: OpenedBackup, config: Configuration, master: Connection) -
         data_path=config.services.data_path.rstrip("/"),
         staged=_STAGED,
         aside=f".before-restore-{datetime.now(UTC):%Y%m%dT%H%M%SZ}",
-        pods=_PODS,
+        pods=HOLDING_PODS,
         ctr=CTR,
         containerd_unit=CONTAINERD_UNIT,
         kubelet_unit=KUBELET_UNIT,
     )
-    return master.run(swap, timeout=600, doing="putting the data in place").stdout.splitlines()
+    return master.run(swap, timeout=900, doing="putting the data in place").stdout.splitlines()
 
 
 def _counted(chunks: Iterable[bytes], advance: Callable[[int], None]) -> Iterator[bytes]:

@@ -8,6 +8,7 @@ from pai_formats.problems import Problem
 from pai_management.backup.opening import OpenedBackup
 from pai_management.cluster.facts import CLUSTER_CA, Facts, has_joined
 from pai_management.cluster.nodes import Node
+from pai_management.cluster.preflight.findings import Caution
 from pai_management.cluster.survey import Survey
 from pai_management.config import Configuration, Machine
 
@@ -37,6 +38,30 @@ def check_configuration(backup: OpenedBackup, config: Configuration) -> Iterator
         if then != now:
             cause = f"The backup's {key} is {then}, and this folder's is {now}."
             yield Problem(cause, ITS_OWN_CONFIGURATION, where)
+    if named := kubernetes.bundle.kubernetes_version:
+        yield from check_version(backup, config, named)
+
+
+def check_version(backup: OpenedBackup, config: Configuration, wanted: str) -> Iterator[Problem]:
+    """`wanted` may lack its patch."""
+    had = backup.membership.kubernetes_version
+    if not f"{had}.".startswith(f"{wanted}."):
+        cause = f"The backup is of Kubernetes {had}, and this folder or bundle has {wanted}."
+        yield Problem(cause, ITS_OWN_CONFIGURATION, str(config.folder))
+
+
+def check_absences(survey: Survey, may_skip: bool) -> Iterator[Problem]:
+    for machine, problems in survey.unreachable.items():
+        if machine.is_control_plane or machine.is_platform_master:
+            # Two of them that came back would be a second cluster, with the same keys.
+            hint = "If it is lost for good, and another master is left, take it off the list."
+            yield from (replace(each, fix=f"{each.fix} {hint}") for each in problems)
+        elif may_skip:
+            fix = "When it is back, restart it, and run `paictl cluster k8s-bootup`."
+            yield Caution(f"It is left out. {problems[0].cause}", fix, machine.node_name)
+        else:
+            hint = "The restore goes on without it if you add --skip-unreachable."
+            yield from (replace(each, fix=f"{each.fix} {hint}") for each in problems)
 
 
 def survivors(backup: OpenedBackup, survey: Survey) -> list[Machine]:

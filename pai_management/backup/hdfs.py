@@ -9,23 +9,47 @@ import shlex
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import httpx
 
 from pai_formats.problems import PaiError, Problem
 from pai_formats.sizes import readable
+from pai_management.backup.opening import OpenedBackup
+from pai_management.config import Configuration, Machine
 from pai_management.config.hadoop_keys import WEBHDFS_PORT
 from pai_management.machine_paths import KUBECTL
 from pai_management.progress import Progress
+from pai_management.remote import Fleet, for_each
 from pai_management.remote.masters import answering_master
 from pai_management.services import Cluster
 from pai_management.services.hadoop import NAME_NODE
 from pai_management.services.manifests import NAMESPACE
 
+DATA_NODE = "hadoop-data-node"
+
 _PATIENCE_SECONDS = 600
 _DATA_NODE_IPC_PORT = 9867
 _AGAIN = "Mend that, and run the restore again with --only-data."
+
+
+def refuse_foreign_blocks(backup: OpenedBackup, config: Configuration, fleet: Fleet) -> None:
+    """A data node serves only the HDFS that it first joined."""
+    version = shlex.quote(f"{config.services.data_path}/{DATA_NODE}/blocks/current/VERSION")
+
+    def is_foreign(machine: Machine) -> bool:
+        with suppress(PaiError):  # One that is down is no obstacle.
+            look = f"grep -s ^clusterID= {version} || true"
+            found = fleet[machine.login].run(look, doing="looking for HDFS's blocks").stdout.strip()
+            return bool(found) and found not in backup.hdfs_version.split()
+        return False
+
+    workers = [m for m in config.machines if m.takes_jobs and backup.hdfs_version]
+    if names := [m.node_name for m in compress(workers, for_each(workers, is_foreign))]:
+        cause = "It holds the blocks of another HDFS than the backup's."
+        fix = "If nobody needs those files, erase them: paictl service delete -n hadoop"
+        raise PaiError(Problem(cause, fix, ", ".join(names)))
 
 
 def settle_hdfs(cluster: Cluster, progress: Progress, expected: Collection[str]) -> None:
@@ -36,10 +60,11 @@ def settle_hdfs(cluster: Cluster, progress: Progress, expected: Collection[str])
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http,
     ):
         name_node = _NameNode(http)
-        _await("hear from every data node", lambda: name_node.reporters() >= set(expected))
-        reporters = name_node.reporters()
+        _await("hear from every data node", lambda: name_node.data_nodes() >= set(expected))
+        reporters = name_node.data_nodes()
+        _await("get their reports", lambda: name_node.reports() >= len(reporters))
         newer = name_node.figure("NameNodeStatus", "BytesWithFutureGenerationStamps")
-        reports = name_node.figure("NameNodeActivity", "StorageBlockReportNumOps")
+        reports = name_node.reports()
         # Only a report that comes after safe mode makes the name node delete what it does not know.
         _administer(
             cluster,
@@ -52,7 +77,9 @@ def settle_hdfs(cluster: Cluster, progress: Progress, expected: Collection[str])
     if newer:
         progress.note(f"HDFS gave up {readable(newer)} of copies that are newer than the backup.")
     if missing:
-        cause = f"HDFS lacks {missing:,} of its blocks: of files deleted or changed since the backup."
+        cause = (
+            f"HDFS lacks {missing:,} of its blocks: of files deleted or changed since the backup."
+        )
         fix = (
             "`hdfs fsck / -list-corruptfileblocks` names the files. Remove them with `hdfs fsck / "
             "-delete`, or else HDFS is read-only after its next start."
@@ -72,9 +99,9 @@ class _NameNode:
             cause = "HDFS's name node does not answer."
             raise PaiError(Problem(cause, _AGAIN, NAME_NODE, str(error))) from None
 
-    def reporters(self) -> set[str]:
+    def data_nodes(self) -> set[str]:
         nodes = json.loads(self.figure("NameNodeInfo", "LiveNodes")).values()
-        return {n["xferaddr"].partition(":")[0] for n in nodes if n["lastBlockReport"] >= 0}
+        return {n["xferaddr"].partition(":")[0] for n in nodes}
 
     def reports(self) -> int:
         return int(self.figure("NameNodeActivity", "StorageBlockReportNumOps"))

@@ -14,7 +14,8 @@ from pai_management.local_files import write_atomically
 from pai_management.release import check_release
 from pai_management.services.backups import MAX_CONFIGURATION_BYTES
 
-_KEPT_IN_MEMORY = {MEMBERSHIP, PEERS, *(f"kubernetes/{key}" for key in KEYS)}
+_HDFS_VERSION = "hadoop-name-node/name/current/VERSION"
+_KEPT_IN_MEMORY = {MEMBERSHIP, PEERS, _HDFS_VERSION, *(f"kubernetes/{key}" for key in KEYS)}
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class OpenedBackup:
     keys: Mapping[str, SmallFile]
     """By their paths in /etc/kubernetes."""
     configuration: Mapping[str, SmallFile]
+    hdfs_version: str = ""
+    """The text of the name node's VERSION file, which says which HDFS this is."""
 
     @property
     def data_parts(self) -> list[str]:
@@ -74,7 +77,8 @@ def open_backup(archive: Archive) -> OpenedBackup:
         for name, file in files.items()
         if name.startswith("configuration/")
     }
-    return OpenedBackup(archive, membership, subnets, keys, configuration)
+    hdfs = files[_HDFS_VERSION].content.decode(errors="replace") if _HDFS_VERSION in files else ""
+    return OpenedBackup(archive, membership, subnets, keys, configuration, hdfs)
 
 
 def _lists_machines(name: str) -> bool:

@@ -15,6 +15,7 @@ from pai_management.cli.certs import certs
 from pai_management.cli.chosen_folder import remember_folder
 from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
 from pai_management.cli.previews import print_preview
+from pai_management.cli.restore import restore
 from pai_management.cli.upgrade import upgrade
 from pai_management.cli.ways_in import set_up_kubeconfig
 from pai_management.cluster import generate, local_kubectl
@@ -49,6 +50,7 @@ def cluster() -> None:
 cluster.add_command(apply)
 cluster.add_command(backup)
 cluster.add_command(certs)
+cluster.add_command(restore)
 cluster.add_command(upgrade)
 
 

@@ -60,7 +60,7 @@ def in_use(
 ) -> Catalog:
     """Without the optional services that nobody has asked for: not now, earlier or in the files."""
     enabled = (name for name, service in catalog.items() if service.is_enabled(config))
-    wanted = _needs(catalog, [*enabled, *selection.named, *have_run])
+    wanted = with_prerequisites(catalog, [*enabled, *selection.named, *have_run])
     return {name: catalog[name] for name in _in_order(catalog, wanted)}
 
 
@@ -73,7 +73,7 @@ def plan_start(catalog: Catalog, selection: Selection, switches: Switches) -> St
     for name in (name for name in catalog if name not in selection.skipped):
         if name in off:
             plan.notes.append(f"{name} stays off. To start it, add: -n {name}")
-        elif missing := _in_order(catalog, _needs(catalog, [name]) & unavailable):
+        elif missing := _in_order(catalog, with_prerequisites(catalog, [name]) & unavailable):
             plan.notes.append(f"{name} is not started, because it needs {', '.join(missing)}.")
         else:
             plan.names.append(name)
@@ -82,7 +82,7 @@ def plan_start(catalog: Catalog, selection: Selection, switches: Switches) -> St
 
 def plan_refresh(catalog: Catalog, selection: Selection, switches: Switches) -> StartPlan:
     """Like a start, but what is not running stays so."""
-    wanted = _needs(catalog, selection.named or catalog) - selection.skipped
+    wanted = with_prerequisites(catalog, selection.named or catalog) - selection.skipped
     running = {name for name in wanted if switches.get(name) is Switch.ON}
     notes = [
         f"{name} is not running. To start it: paictl service start -p DIR -n {name}"
@@ -107,7 +107,7 @@ def plan_stop(catalog: Catalog, selection: Selection, switches: Switches) -> Sto
         return _plan_general_stop(catalog, selection.skipped, switches)
     plan = StopPlan({}, set(selection.named), [])
     for name in reversed(list(catalog)):
-        lost = _in_order(catalog, _needs(catalog, [name]) & selection.named)
+        lost = _in_order(catalog, with_prerequisites(catalog, [name]) & selection.named)
         if name in selection.named:
             plan.switches[name] = Switch.OFF
             plan.notes.append(f"{name} will stay off until it is started by name.")
@@ -118,7 +118,7 @@ def plan_stop(catalog: Catalog, selection: Selection, switches: Switches) -> Sto
 
 
 def _plan_named_start(catalog: Catalog, named: frozenset[str], switches: Switches) -> StartPlan:
-    wanted = _needs(catalog, named)
+    wanted = with_prerequisites(catalog, named)
     off = {name for name in catalog if switches.get(name) is Switch.OFF} - named
     if blocking := _in_order(catalog, wanted & off):
         raise PaiError(
@@ -129,7 +129,7 @@ def _plan_named_start(catalog: Catalog, named: frozenset[str], switches: Switche
         )
     notes = []
     for name in (name for name in catalog if name not in wanted):
-        needs = _needs(catalog, [name])
+        needs = with_prerequisites(catalog, [name])
         if switches.get(name) is Switch.HELD and needs & named and not needs & off:
             notes.append(f"{name} starts too, because it was stopped with a prerequisite.")
             wanted |= needs
@@ -137,7 +137,7 @@ def _plan_named_start(catalog: Catalog, named: frozenset[str], switches: Switche
 
 
 def _plan_general_stop(catalog: Catalog, skipped: frozenset[str], switches: Switches) -> StopPlan:
-    kept = _needs(catalog, skipped)
+    kept = with_prerequisites(catalog, skipped)
     left_at = {
         name: Switch.OFF if switches.get(name) is Switch.OFF else Switch.STOPPED
         for name in reversed(list(catalog))
@@ -150,7 +150,7 @@ def _plan_general_stop(catalog: Catalog, skipped: frozenset[str], switches: Swit
     return StopPlan(left_at, set(left_at), notes)
 
 
-def _needs(catalog: Catalog, names: Iterable[str]) -> set[str]:
+def with_prerequisites(catalog: Catalog, names: Iterable[str]) -> set[str]:
     """These services and all that they need, directly or not."""
     found = set(names)
     for name in reversed(list(catalog)):

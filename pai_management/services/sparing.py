@@ -39,6 +39,10 @@ def replace_where_idle(api: Api, workload: Manifest, progress: Progress) -> Mani
     return workload
 
 
+def machines_with_tasks(api: Api) -> set[str]:
+    return {task["spec"].get("nodeName", "") for task in api.find(POD, **_TASKS)}
+
+
 def _delete_outdated(api: Api, daemon_set: Manifest) -> set[str]:
     template, metadata = pod_template(daemon_set), daemon_set["metadata"]
     outdated = [
@@ -48,7 +52,7 @@ def _delete_outdated(api: Api, daemon_set: Manifest) -> set[str]:
         and revision_of(pod) != revision_of(template)
         and not pod["metadata"].get("deletionTimestamp")
     ]
-    busy = {task["spec"].get("nodeName") for task in api.find(POD, **_TASKS)} if outdated else ()
+    busy = machines_with_tasks(api) if outdated else set()
     spared = set()
     for pod in outdated:
         if (node := pod["spec"].get("nodeName")) in busy and _may_stay(pod, template):

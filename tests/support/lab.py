@@ -8,9 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pai_management import lab as library
+from pai_management.lab import container
 from pai_management.lab.model import HOME, IDS
 from pai_management.lab.network import IN_LAB_NETWORK
 from pai_management.lab.programs import processes
+from pai_management.lab.root_image import image_path
 from pai_management.progress import Progress
 
 # Counters and the like, which change by themselves.
@@ -28,6 +30,21 @@ def running_lab(machines=None, systems=(), packages=()):
         yield library.up(Progress(), machines, systems, packages)
     finally:
         library.down(Progress())
+
+
+def reinstall(machine):
+    """A new system on an empty disk. It keeps only its address, name and logins."""
+    lab, root = library.require_lab(), machine.folder / "root"
+    library.stop_machine(machine, Progress())
+    logins = ("etc/shadow", "etc/ssh/ssh_host_ed25519_key", "etc/ssh/ssh_host_ed25519_key.pub")
+    kept = {root / name: (root / name).read_bytes() for name in logins}
+    authorized_key = (root / "root/.ssh/authorized_keys").read_text().strip()
+    assert f"{machine.folder}/" not in Path("/proc/self/mounts").read_text()
+    subprocess.run(["rm", "-rf", "--one-file-system", root, machine.folder / "fuse"], check=True)
+    container.create(lab, machine, image_path(machine.os, lab.packages), authorized_key)
+    for path, content in kept.items():
+        path.write_bytes(content)
+    library.start_machine(machine, Progress())
 
 
 def run_on(machine, script, *, stdin="", check=True, timeout=120):

@@ -7,6 +7,10 @@ rm -rf --one-file-system "$staging"
 mkdir -p "$staging"
 cat >"$staging/snapshot.db"
 # Whoever watched the old cluster must find its revisions gone, and read everything anew.
+had=$("$etcdutl" snapshot status "$staging/snapshot.db" -w json 2>/dev/null |
+    sed 's/.*"revision":\([0-9]*\).*/\1/')
+bump=$((revision - ${had:-0}))
+[ "$bump" -gt 1000000 ] || bump=1000000
 if ! "$etcdutl" snapshot restore "$staging/snapshot.db" --data-dir "$staging/data" \
     --name "$name" --initial-cluster "$name=$peer_url" --initial-advertise-peer-urls "$peer_url" \
     --initial-cluster-token "$token" --bump-revision "$bump" --mark-compacted >"$staging/log" 2>&1

@@ -22,8 +22,12 @@ replaced() {
     esac
 }
 
+exec 9>/run/paictl-backup.lock
+flock --wait 300 9 || { echo "A backup is being taken. Wait until it ends." >&2; exit 1; }
+
 if systemctl --quiet is-enabled "$containerd_unit" 2>/dev/null; then
     # kubelet would start them again at once. Jobs run on without it.
+    trap 'exit 1' HUP TERM PIPE
     trap 'systemctl start "$kubelet_unit"' EXIT
     systemctl stop "$kubelet_unit"
     while left=$(alive) || exit; [ -n "$left" ]; do
@@ -34,7 +38,8 @@ if systemctl --quiet is-enabled "$containerd_unit" 2>/dev/null; then
     done
 fi
 
-trap '' TERM PIPE # Half of the old data beside half of the new would be worse than either.
+trap '' HUP TERM PIPE # Half of the old data beside half of the new would be worse than either.
+set -f
 for service in $services; do
     cd "$data_path/$service" || exit
     for entry in $(replaced "$service"); do
