@@ -1,6 +1,5 @@
 """The calls that a visitor waits for. Every failure is a PageError."""
 
-import logging
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
@@ -11,9 +10,10 @@ from pai_formats.health.objects import Manifest
 from pai_platform.kube.api import explanation
 from pai_platform.kube.service_account import ServiceAccount
 from pai_platform.portal.failures import PageError
-from pai_platform.portal.i18n import _
+from pai_platform.portal.i18n import N_, _
+from pai_platform.portal.upstream import exchange
 
-logger = logging.getLogger(__name__)
+NO_ANSWER = N_("Kubernetes is not answering. `paictl cluster status` shows why.")
 
 
 class Kubernetes:
@@ -42,14 +42,9 @@ class Kubernetes:
         if method == "PATCH":
             headers["Content-Type"] = "application/merge-patch+json"
         message = self._http.build_request(method, path, headers=headers, **request)
-        try:
-            response = await self._http.send(message, stream=stream)
-            if response.is_success:
-                return response
-            await response.aread()
-        except httpx.TransportError as error:
-            logger.warning("Kubernetes does not answer: %r", error)
-            raise no_answer() from None
+        response = await exchange(self._http, message, stream=stream, no_answer=NO_ANSWER)
+        if response.is_success:
+            return response
         # Kubernetes' distrust of the dashboard is no reason to sign its visitor out.
         distrusts = response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
         status = (
@@ -61,8 +56,7 @@ class Kubernetes:
 
 
 def no_answer() -> PageError:
-    message = _("Kubernetes is not answering. `paictl cluster status` shows why.")
-    return PageError(HTTPStatus.SERVICE_UNAVAILABLE, message)
+    return PageError(HTTPStatus.SERVICE_UNAVAILABLE, _(NO_ANSWER))
 
 
 def path_of(kind: str, name: str, namespace: str | None = None) -> str:

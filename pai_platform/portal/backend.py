@@ -1,6 +1,5 @@
 """Calls to the REST server, which alone decides what a visitor may see and do."""
 
-import logging
 from http import HTTPStatus
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
@@ -10,9 +9,8 @@ import httpx
 from pai_client.transport import problem_from_json
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import N_, _
+from pai_platform.portal.upstream import exchange
 from pai_platform.settings import Settings
-
-logger = logging.getLogger(__name__)
 
 TIMEOUT = httpx.Timeout(20, connect=3)
 NO_ANSWER = N_(
@@ -53,14 +51,9 @@ class Backend:
         """With `stream`, the body is yet to be read and the caller closes the response."""
         headers = self._headers | request.pop("headers", {})
         message = self._http.build_request(method, path, headers=headers, **request)
-        try:
-            response = await self._http.send(message, stream=stream)
-            if response.is_success:
-                return response
-            await response.aread()
-        except httpx.TransportError as error:
-            logger.warning("The REST server is not answering: %r", error)
-            raise PageError(HTTPStatus.SERVICE_UNAVAILABLE, _(NO_ANSWER)) from None
+        response = await exchange(self._http, message, stream=stream, no_answer=NO_ANSWER)
+        if response.is_success:
+            return response
         raise _refusal(response)
 
 

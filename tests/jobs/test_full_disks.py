@@ -31,7 +31,7 @@ def test_a_pool_may_limit_the_disk_without_reserving_it(platform_with):
 def test_a_task_over_its_limit_fails(platform, message):
     job = platform.submit().starts()
     evict(platform, job, message)
-    assert job.summary.state == State.FAILED and "more than its 2.0 GiB" in job.summary.reason
+    assert job.summary.state == State.FAILED and "more than its 2 GiB" in job.summary.reason
 
 
 def test_the_job_that_filled_the_disk_is_stopped_and_its_neighbour_runs_again(platform):
@@ -40,7 +40,7 @@ def test_the_job_that_filled_the_disk_is_stopped_and_its_neighbour_runs_again(pl
     evict(platform, filler, shortage("62914560Ki"))
     evict(platform, neighbour, shortage("3Gi"))
     assert filler.summary.state == State.STOPPED
-    assert "filled the disk of node-1, where it had written 60.0 GiB" in filler.summary.reason
+    assert "filled the disk of node-1, where it had written 60 GiB" in filler.summary.reason
     assert "none of its retries" in neighbour.events["Retrying"]
     assert neighbour.starts().exits(0).summary.state == State.SUCCEEDED
 

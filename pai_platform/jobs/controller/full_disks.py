@@ -1,8 +1,8 @@
 """Whose doing it is when kubelet evicts a task for the sake of a disk."""
 
 import re
-from decimal import Decimal
 
+from pai_formats.sizes import readable
 from pai_platform.jobs.completion import Result
 from pai_platform.jobs.controller.active_job import ActiveJob
 from pai_platform.jobs.controller.views import Pod
@@ -26,7 +26,7 @@ def disk_ending(job: ActiveJob, run: RunRow, pod: Pod) -> Result | None:
         return None
     said = pod.verdict.message
     if over := _OVER_LIMIT.search(said):
-        size = _in_words(quantity(over.groupdict(), "limit"))
+        size = readable(int(quantity(over.groupdict(), "limit")))
         why = f"It wrote more than its {size} to its machine's disk, which is its pool's limit."
         return Result(Outcome.FAILED, f"{why} {_ADVICE}")
     if "DiskPressure" in said:
@@ -35,18 +35,14 @@ def disk_ending(job: ActiveJob, run: RunRow, pod: Pod) -> Result | None:
         return None
     run.met_full_disk = True
     amounts = found.groupdict() if (found := _AMOUNTS.search(said)) else {}
-    used = quantity(amounts, "used")
+    used = int(quantity(amounts, "used"))
     if used >= LARGE_USE * quantity(amounts, "kept") > 0:
-        why = f"It filled the disk of {pod.node}, where it had written {_in_words(used)}."
+        why = f"It filled the disk of {pod.node}, where it had written {readable(used)}."
         return Result(Outcome.STOPPED, f"{why} {_ADVICE}")
     # kubelet's figure leaves out /pai/work and inodes. But it evicts the largest task first, so
     # the one that fills disks in those ways is the one to which this keeps happening.
     if job.full_disks_before(run) + 1 >= MOST_EVICTIONS:
         why = f"Its machine's disk has filled up {MOST_EVICTIONS} times, last on {pod.node}."
         return Result(Outcome.STOPPED, f"{why} {_ADVICE}")
-    its_part = f", and it had written {_in_words(used)} to its container" if used else ""
+    its_part = f", and it had written {readable(used)} to its container" if used else ""
     return Result(Outcome.LOST, f"The disk of {pod.node} was nearly full{its_part}.")
-
-
-def _in_words(size: Decimal) -> str:
-    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"
