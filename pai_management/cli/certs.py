@@ -13,7 +13,6 @@ from pai_management.cli import options
 from pai_management.cli.output import print_table, print_warning, terminal_progress
 from pai_management.cli.previews import print_preview
 from pai_management.cluster.lock import cluster_lock
-from pai_management.cluster.preview import Intention
 from pai_management.remote import connect_all
 
 
@@ -72,8 +71,7 @@ def renew(folder: Path, bundle_file: Path | None, dry_run: bool) -> None:
 
 
 def _preview(reading: Reading) -> None:
-    intentions = certificates.plan_renewal(reading).intentions()
-    print_preview({title: list(map(Intention, each)) for title, each in intentions.items()})
+    print_preview(certificates.plan_renewal(reading).intentions())
     if reading.unreachable:
         raise PaiError(*reading.unreachable)
 

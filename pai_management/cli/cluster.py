@@ -21,7 +21,7 @@ from pai_management.cli.ways_in import set_up_kubeconfig
 from pai_management.cluster import generate, local_kubectl
 from pai_management.cluster.bootup import boot_up
 from pai_management.cluster.clean import clean, describe_removal, strangers
-from pai_management.cluster.preview import Intention, preview_bootup
+from pai_management.cluster.preview import preview_bootup
 from pai_management.cluster.status import machine_statuses
 from pai_management.cluster.survey import Survey, count_machines, take_survey
 from pai_management.config import Configuration, load_configuration, read_quick_start
@@ -260,9 +260,9 @@ def token(folder: Path, minutes: int) -> None:
 def _preview_clean(survey: Survey, erase_bundle: bool) -> None:
     print_preview(
         {
-            f"{machine.node_name} ({machine.address})": [
-                Intention(summary) for summary in describe_removal(facts, erase_bundle=erase_bundle)
-            ]
+            f"{machine.node_name} ({machine.address})": list(
+                describe_removal(facts, erase_bundle=erase_bundle)
+            )
             for machine, facts in survey.facts.items()
         }
     )

@@ -67,8 +67,7 @@ def push(
     """
     if external:
         raise click.UsageError("paictl fetches nothing from Git. Check it out, and push with -p.")
-    if not (folder := choose_folder(folder or openpai_folder)):
-        raise click.UsageError(f"Name the configuration folder with -p DIR, or in {VARIABLE}.")
+    folder = options.required_folder(click.get_current_context(), None, folder or openpai_folder)
     config = options.open_configuration(folder)
     with _reach(config, kubeconfig) as api:
         _require_own_cluster(config, api)

@@ -1,7 +1,7 @@
 """`paictl machine`."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -12,9 +12,9 @@ from pai_formats.problems import PaiError
 from pai_management.cli import options
 from pai_management.cli.etcd_fix import etcd_fix
 from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
-from pai_management.cli.previews import print_intentions, print_preview
+from pai_management.cli.previews import Preview, print_intentions, print_preview
 from pai_management.cluster.lock import cluster_lock
-from pai_management.cluster.preview import Intention, preview_bootup
+from pai_management.cluster.preview import preview_bootup
 from pai_management.cluster.survey import count_machines
 from pai_management.config import Configuration, Machine
 from pai_management.config.machine_editing import plan_listing, usual_login
@@ -144,7 +144,7 @@ def remove(
             plan = removing.plan_removal(leave.cluster, leave.machines, progress, accept_data_loss)
             removal = held.enter_context(plan)
         summaries = [*removal.intentions(), *(f"edit {file}" for file in leave.edit.texts)]
-        intentions = {f"Removing {naming.in_words(leave.machines)}": [*map(Intention, summaries)]}
+        intentions = {f"Removing {naming.in_words(leave.machines)}": summaries}
         if dry_run:
             print_preview(intentions)
             return
@@ -198,7 +198,7 @@ def drain(folder: Path, names: tuple[str, ...], wait_seconds: int, dry_run: bool
         if dry_run:
             jobs = draining.jobs_by_node(cluster.api)
             moves = {node: [f"move {job}" for job in sorted(jobs.get(node, ()))] for node in nodes}
-            _preview({node: ["take no new jobs", *moves[node]] for node in nodes})
+            print_preview({node: ["take no new jobs", *moves[node]] for node in nodes})
             return
         with terminal_progress() as progress:
             draining.drain(cluster, nodes, progress, wait_seconds)
@@ -215,7 +215,7 @@ def uncordon(folder: Path, names: tuple[str, ...], dry_run: bool) -> None:
         if dry_run:
             drained = draining.drained_nodes(cluster.api)
             staying = reopening.half_removed(cluster, machines)
-            _preview(
+            print_preview(
                 {
                     m.node_name: ["take jobs again"] * (m.node_name in drained)
                     + ["take data again, and stay"] * (m in staying)
@@ -244,7 +244,9 @@ def replace_disk(folder: Path, name: str, accept_data_loss: bool, dry_run: bool)
             click.echo(f"No data folder on {owner.node_name} is empty or missing.")
         if dry_run:
             starts = [f"start {each.service.name} on {each.path}" for each in blank]
-            _preview({owner.node_name: starts, "The cluster": ["restore the copies that it lacks"]})
+            print_preview(
+                {owner.node_name: starts, "The cluster": ["restore the copies that it lacks"]}
+            )
             return
         with terminal_progress() as progress:
             disks.replace_disk(cluster, owner, blank, progress, accept_data_loss)
@@ -264,10 +266,6 @@ def _opened(
         yield cluster, machines
 
 
-def _preview(summaries: Mapping[str, Sequence[str]]) -> None:
-    print_preview({title: [*map(Intention, lines)] for title, lines in summaries.items()})
-
-
 def _require_one_way(names: Sequence[str], node_list: Path | None) -> None:
     if bool(names) == bool(node_list):
         raise click.UsageError("Name the machines, or give a node list with -l.")
@@ -275,12 +273,12 @@ def _require_one_way(names: Sequence[str], node_list: Path | None) -> None:
 
 def _preview_addition(
     config: Configuration, machines: Sequence[Machine], progress: Progress, bundle_file: Path | None
-) -> dict[str, Sequence[Intention]]:
+) -> Preview:
     newcomers = [machine for machine in machines if machine not in config.machines]
     edit = plan_listing(config, newcomers)
-    listing = [Intention(f"list {m.node_name} as a {m.hardware.name}") for m in newcomers]
+    listing = [f"list {m.node_name} as a {m.hardware.name}" for m in newcomers]
     return {
         "The configuration": listing,
         **preview_bootup(edit.outcome, progress, bundle_file, skip_unreachable=True),
-        "The services": [Intention("refresh those that run, and send their images")],
+        "The services": ["refresh those that run, and send their images"],
     }

@@ -1,6 +1,5 @@
 """`paictl cluster upgrade`."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +9,7 @@ import click
 from pai_management.bundle.kubernetes_versions import parse_version
 from pai_management.cli import options
 from pai_management.cli.output import confirm, terminal_progress
-from pai_management.cli.previews import print_preview
-from pai_management.cluster.preview import Intention
+from pai_management.cli.previews import Preview, print_preview
 from pai_management.cluster.survey import count_machines
 from pai_management.machines.draining import DEFAULT_WAIT_SECONDS
 
@@ -103,7 +101,7 @@ def _headline(upgrade: "Upgrade") -> str:
     )
 
 
-def _preview(upgrade: "Upgrade") -> dict[str, Sequence[Intention]]:
+def _preview(upgrade: "Upgrade") -> Preview:
     plan, parts = upgrade.plan, {}
     if upgrade.backup:
         parts["First"] = [f"back the cluster up to {upgrade.backup}"]
@@ -119,4 +117,4 @@ def _preview(upgrade: "Upgrade") -> dict[str, Sequence[Intention]]:
         ]
     parts["The cluster"] = [] if plan.is_empty else [each.summary for each in plan.on_cluster]
     parts["The configuration folder"] = upgrade.folder.summaries
-    return {title: list(map(Intention, summaries)) for title, summaries in parts.items()}
+    return parts

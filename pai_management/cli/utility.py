@@ -13,7 +13,6 @@ from pai_formats.problems import PaiError, Problem
 from pai_management.cli import options
 from pai_management.cli.output import terminal_progress
 from pai_management.cli.previews import print_preview
-from pai_management.cluster.preview import Intention
 from pai_management.config import Machine
 from pai_management.machines.utilities import filter_machines, plan_copies, run_command
 from pai_management.remote import Result, connect_all, for_each
@@ -60,7 +59,7 @@ def ssh(
     """Run a command on all machines at once. Fails if it fails on any."""
     machines = _chosen(folder, filters, more_filters)
     if dry_run:
-        print_preview({each.node_name: [Intention(f"run: {command}")] for each in machines})
+        print_preview({each.node_name: [f"run: {command}"] for each in machines})
         return
     results: dict[str, Result] = {}
     printing = threading.Lock()
@@ -115,7 +114,7 @@ def sftp_copy(
     machines = _chosen(folder, filters, more_filters)
     copies = plan_copies(source / file_name, destination)
     if dry_run:
-        intentions = [Intention(f"write {copy.destination}") for copy in copies]
+        intentions = [f"write {copy.destination}" for copy in copies]
         print_preview({machine.node_name: intentions for machine in machines})
         return
     with connect_all(each.login for each in machines) as fleet, terminal_progress() as progress:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from pai_formats.documents import nearest
 from pai_formats.problems import PaiError, Problem
+from pai_management.cluster.shell import assignments
 from pai_management.config import Configuration, Machine
 from pai_management.remote import Connection, Result
 
@@ -83,16 +84,10 @@ class Copy:
     destination: PurePosixPath
 
     def send(self, connection: Connection) -> None:
-        values = {
-            "file": self.destination,
-            "account": connection.username,
-            "mode": f"{stat.S_IMODE(self.source.stat().st_mode) & 0o777:o}",
-        }
-        assignments = "".join(f"{key}={shlex.quote(str(value))}\n" for key, value in values.items())
+        mode = f"{stat.S_IMODE(self.source.stat().st_mode) & 0o777:o}"
+        values = assignments(file=self.destination, account=connection.username, mode=mode)
         doing = f"writing {self.destination}"
-        connection.run(
-            assignments + _RECEIVE, stdin=self._chunks(), timeout=_COPY_SECONDS, doing=doing
-        )
+        connection.run(values + _RECEIVE, stdin=self._chunks(), timeout=_COPY_SECONDS, doing=doing)
 
     def _chunks(self) -> Iterator[bytes]:
         with self.source.open("rb") as file:
