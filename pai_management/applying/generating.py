@@ -1,10 +1,9 @@
 """`paictl up`'s folder. Its files follow the quick-start file until the admin edits them."""
 
 import hashlib
-import json
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from pai_management.config import QuickStart, Secrets, file_names, load_configur
 from pai_management.config.generating import configuration_texts
 from pai_management.config.loading import find_files
 from pai_management.config.secrets import keep_secrets
-from pai_management.local_files import write_atomically
+from pai_management.local_files import read_note, write_atomically, write_note
 from pai_management.progress import Progress
 
 _RECORD = ".generated.json"
@@ -111,12 +110,12 @@ def _digest(content: bytes) -> str:
 
 def _read_record(folder: Path) -> _Record | None:
     """With no record, every file counts as edited, which is safe."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        stored = json.loads((folder / _RECORD).read_bytes())
-        if stored["format"] == _FORMAT:
-            return _Record(stored["source"], stored["hadoop"], dict(stored["files"]))
-    return None
+    return read_note(
+        folder / _RECORD,
+        _FORMAT,
+        lambda stored: _Record(stored["source"], stored["hadoop"], dict(stored["files"])),
+    )
 
 
 def _write_record(folder: Path, record: _Record) -> None:
-    write_atomically(folder / _RECORD, json.dumps({"format": _FORMAT, **asdict(record)}))
+    write_note(folder / _RECORD, _FORMAT, **asdict(record))

@@ -1,6 +1,5 @@
 """Which configuration folder a command works on: -p, or PAI_CONFIG, or the one last used."""
 
-import json
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ import click
 
 from pai_management.config.file_names import MACHINE_LISTS
 from pai_management.config.loading import find_files
-from pai_management.local_files import write_atomically
+from pai_management.local_files import read_note, write_note
 
 VARIABLE = "PAI_CONFIG"
 """Set but empty, it names no folder, and none is remembered or recalled."""
@@ -47,16 +46,13 @@ def remember_folder(folder: Path) -> None:
     memory, folder = _memory(), folder.absolute()
     if memory and holds_configuration(folder) and folder != last_folder():
         with suppress(OSError):
-            write_atomically(memory, json.dumps({"format": _FORMAT, "folder": str(folder)}))
+            write_note(memory, _FORMAT, folder=str(folder))
 
 
 def last_folder() -> Path | None:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        if (memory := _memory()) and (stored := json.loads(memory.read_bytes())):
-            folder = Path(stored["folder"])
-            if stored["format"] == _FORMAT and holds_configuration(folder):
-                return folder
-    return None
+    memory = _memory()
+    folder = memory and read_note(memory, _FORMAT, lambda stored: Path(stored["folder"]))
+    return folder if folder and holds_configuration(folder) else None
 
 
 def holds_configuration(folder: Path) -> bool:

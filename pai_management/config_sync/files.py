@@ -1,7 +1,6 @@
 """Which files of a folder are shared, and what the folder last had in common with the cluster."""
 
 import hashlib
-import json
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -14,7 +13,7 @@ from pai_formats.problems import Problem
 from pai_management.bundle.lock_file import LOCK_FILE_NAME
 from pai_management.config import Configuration, file_names
 from pai_management.config_sync.logins import holds_logins, without_blank_logins, without_logins
-from pai_management.local_files import write_atomically
+from pai_management.local_files import read_note, write_note
 
 Digests = Mapping[str, str]
 
@@ -82,16 +81,12 @@ def digests_of(files: Mapping[str, SharedFile]) -> Digests:
 
 def read_common(folder: Path) -> Digests:
     """With no record, any difference from the cluster's copy is a conflict, which is safe."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        stored = json.loads((folder / _COMMON).read_bytes())
-        if stored["format"] == _FORMAT:
-            return dict(stored["files"])
-    return {}
+    return read_note(folder / _COMMON, _FORMAT, lambda stored: dict(stored["files"])) or {}
 
 
 def write_common(folder: Path, digests: Digests) -> None:
     if digests != read_common(folder):
-        write_atomically(folder / _COMMON, json.dumps({"format": _FORMAT, "files": digests}))
+        write_note(folder / _COMMON, _FORMAT, files=digests)
 
 
 def _usual_names(folder: Path) -> Iterator[str]:

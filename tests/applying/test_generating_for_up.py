@@ -2,6 +2,7 @@
 
 import pytest
 
+from pai_management import local_files
 from pai_management.applying import generating
 from pai_management.config import load_configuration
 from tests.support.config_files import (
@@ -70,7 +71,8 @@ def test_an_edited_file_stays_and_is_named(plan, folder, progress):
 def test_a_run_that_stopped_between_two_files_is_finished(plan, folder, monkeypatch, writes):
     write, left = generating.write_atomically, iter(range(writes))
     with monkeypatch.context() as patch, pytest.raises(StopIteration):
-        patch.setattr(generating, "write_atomically", lambda *given: (next(left), write(*given)))
+        for module in (generating, local_files):
+            patch.setattr(module, "write_atomically", lambda *given: (next(left), write(*given)))
         plan(ONE).write()
     plan(ONE).write()
     assert len(list(folder.glob("*.yaml"))) == 5
