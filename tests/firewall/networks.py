@@ -12,7 +12,13 @@ from itertools import count
 from pathlib import Path
 
 from pai_management.cluster.shell import assignments, script_text
-from pai_management.cluster.target import BRIDGE_LINK, VXLAN_LINK, VXLAN_PORT
+from pai_management.cluster.target import (
+    BALANCER_ADDRESS,
+    BALANCER_PORT,
+    BRIDGE_LINK,
+    VXLAN_LINK,
+    VXLAN_PORT,
+)
 from pai_platform.firewall.members import Machine, Pod
 from pai_platform.firewall.rules import render_rules
 
@@ -123,6 +129,7 @@ class Network:
             route_protocol=112,
             api_name="api.invalid",
             api_address=machine.address,
+            balancer=f"{BALANCER_ADDRESS}:{BALANCER_PORT}",
             peers=peers,
             firewall=folder,
         )
