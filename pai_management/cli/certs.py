@@ -24,6 +24,7 @@ def certs() -> None:
 @certs.command()
 @options.config_path
 @click.option("--json", "as_json", is_flag=True, help="For scripts.")
+@options.idle_dry_run
 def check(folder: Path, as_json: bool) -> None:
     """Show when each certificate ends. Fails if one ends within 30 days."""
     config = options.open_configuration(folder)

@@ -147,6 +147,7 @@ def pull(
 @click.command("get-id")
 @options.folder_option()
 @_kubeconfig
+@options.idle_dry_run
 def get_id(folder: Path | None, kubeconfig: Path | None) -> None:
     """Print the `cluster-id` of the configuration that was pushed."""
     folder = folder if kubeconfig else choose_folder(folder)

@@ -160,6 +160,7 @@ def remove(
 @machine.command("list")
 @options.config_path
 @click.option("--json", "as_json", is_flag=True, help="For scripts.")
+@options.idle_dry_run
 def list_machines(folder: Path, as_json: bool) -> None:
     """Show the machines, their state in Kubernetes, and their jobs."""
     config = options.open_configuration(folder)

@@ -39,6 +39,9 @@ bundle_file = click.option(
 )
 assume_yes = click.option("-y", "--yes", "assume_yes", is_flag=True, help="Ask no question.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would be done.")
+idle_dry_run = click.option(
+    "--dry-run", is_flag=True, expose_value=False, help="Makes no difference: this only reads."
+)
 
 
 def open_configuration(folder: Path) -> Configuration:

@@ -33,6 +33,7 @@ def api_by_kubeconfig(file: Path) -> Iterator[Api]:
         pool, server = read_kubeconfig(file.read_bytes())
     except StaleKubeconfigError:
         cause = "This is no kubeconfig, or it has no current context."
-        raise PaiError(Problem(cause, "Name a master with --from instead.", str(file))) from None
+        fix = "Name the cluster's own with -c. `config pull` can use --from USER@MASTER instead."
+        raise PaiError(Problem(cause, fix, str(file))) from None
     with pool:
         yield Api(pool, server)

@@ -15,7 +15,7 @@ def find_machines(config: Configuration, typed: Iterable[str]) -> list[Machine]:
 def expand(typed: Iterable[str]) -> list[str]:
     """Names, addresses and ranges, apart or with commas between them."""
     hosts: list[str] = []
-    for word in (word.strip() for text in typed for word in text.split(",")):
+    for word in (word.strip() for text in typed for word in text.strip(", ").split(",")):
         try:
             hosts += expand_hosts(word.lower())
         except ValueError as error:
