@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -153,6 +154,22 @@ def get_id(folder: Path | None, kubeconfig: Path | None) -> None:
     folder = folder if kubeconfig else choose_folder(folder)
     with _reach(options.open_configuration(folder) if folder else None, kubeconfig) as api:
         click.echo(config_sync.require_copy(api).cluster_id)
+
+
+def push_if_shared(config: Configuration) -> None:
+    """After an edit of the list. Another admin's `cluster apply` would otherwise undo it."""
+    try:
+        with open_cluster(config) as cluster:
+            if not (copy := config_sync.read_copy(cluster.api)):
+                return
+            plan = config_sync.plan_push(config, copy)
+            plan.carry_out(cluster.api)
+    except PaiError as error:
+        for problem in error.problems:
+            print_warning(replace(problem, cause=f"The new list is not pushed. {problem.cause}"))
+        return
+    if plan.changed:
+        click.echo(f"Pushed revision {plan.revision} of the configuration.")
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import click
 
 from pai_formats.problems import PaiError
 from pai_management.cli import options
+from pai_management.cli.config_sync import push_if_shared
 from pai_management.cli.etcd_fix import etcd_fix
 from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
 from pai_management.cli.previews import Preview, print_intentions, print_preview
@@ -104,6 +105,7 @@ def add(
     if dry_run:
         print_preview(preview)
     else:
+        push_if_shared(config)
         size = count_machines(len(config.machines))
         click.echo(f"\nThe cluster has {size}, with {naming.in_words(machines)}.")
 
@@ -153,6 +155,7 @@ def remove(
         click.echo()
         with terminal_progress() as progress:
             leave.carry_out(removal, progress, wait_seconds, bundle_file)
+    push_if_shared(leave.cluster.config)
     size = count_machines(len(leave.cluster.config.machines))
     click.echo(f"\nThe cluster has {size}, without {naming.in_words(leave.machines)}.")
 

@@ -1,13 +1,17 @@
 """Two admins' folders and what they push and pull. tests/faults has them on a real cluster."""
 
+import base64
 import json
 import os
 import zlib
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
+from pai_management.cli import config_sync as commands
 from pai_management.config import load_configuration
-from pai_management.config_sync import logins, plan_pull, plan_push
+from pai_management.config_sync import logins, plan_pull, plan_push, read_copy
 from pai_management.config_sync.cluster_copy import unpack
 from pai_management.config_sync.files import write_common
 from tests.support.config_files import refusals
@@ -203,3 +207,25 @@ def test_any_password_comes_back_as_typed(tmp_path, copy, password):
 def test_a_block_scalar_is_blanked_whole():
     text = "password: |-\n  secret\nuser: me\n"
     assert logins.without_logins(text, "config.yaml") == "password: null\nuser: null\n"
+
+
+def test_an_edited_list_is_pushed_only_to_a_copy_that_the_folder_has(
+    first, tmp_path, monkeypatch, capsys
+):
+    secrets = []
+    api = SimpleNamespace(get=lambda *_: secrets[-1] if secrets else None, apply=secrets.append)
+    monkeypatch.setattr(commands, "open_cluster", lambda _: nullcontext(SimpleNamespace(api=api)))
+    commands.push_if_shared(load_configuration(first))
+    assert not secrets
+
+    push = plan_push(load_configuration(first), None)
+    write_common(first, push.digests)
+    data = {"folder.json.zlib": base64.b64encode(push.packed)}
+    secrets.append({"metadata": {"resourceVersion": "1"}, "data": data})
+    pulled(tmp_path / "second", read_copy(api))
+    for folder, name in ((first, "two"), (tmp_path / "second", "three")):
+        append(folder / LIST, f"  - {{hostname: {name}, hostip: 192.0.2.3}}\n")
+        commands.push_if_shared(load_configuration(folder))
+    listed = read_copy(api).files[LIST].text
+    assert "two" in listed and "three" not in listed
+    assert "config pull" in capsys.readouterr().err
