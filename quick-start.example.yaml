@@ -1,5 +1,5 @@
 # Copy this to quick-start.yaml, fill it in, and run:
-#   paictl cluster generate-configuration -i quick-start.yaml -o /cluster-configuration
+#   paictl up -i quick-start.yaml -o /cluster-configuration
 # docs/configuration.md describes every key.
 
 # Addresses, host names or ranges. The first is the master; a lone machine also takes jobs.
