@@ -13,7 +13,7 @@ from pai_management.progress import Progress
 from pai_management.services import Catalog, Cluster, Selection, in_use, start_services
 from pai_management.services.manifests import WORKLOADS
 from pai_management.services.objects import find_objects
-from pai_management.services.records import Record, read_records, write_record
+from pai_management.services.records import Record, have_run, read_records, write_record
 from pai_management.services.rehearsal import rehearse_services
 from pai_management.services.release import refuse_newer_cluster
 from pai_management.services.selection import plan_start
@@ -23,7 +23,7 @@ from pai_management.services.stopping import stop_service
 @dataclass(frozen=True)
 class ServicePlan:
     catalog: Catalog
-    """Those that the configuration enables."""
+    """Those that the configuration enables, and those that have run unless it disables them."""
     running: Sequence[str]
     """Once the plan is carried out."""
     starting: Sequence[str]
@@ -61,8 +61,10 @@ def choose_services(
     catalog: Catalog, config: Configuration, records: Mapping[str, Record]
 ) -> ServicePlan:
     """From the records alone. One that an admin stopped by name stays off."""
-    enabled = in_use(catalog, config, Selection())
     switches = {name: each.switch for name, each in records.items() if not each.is_disabled}
+    known = have_run(records).intersection(switches, catalog)
+    kept = [name for name in known if not catalog[name].is_disabled(config)]
+    enabled = in_use(catalog, config, Selection(), kept)
     start = plan_start(enabled, Selection(), switches)
     # One whose folder is gone comes first, and each of the others before its prerequisites.
     ordered = [*(name for name in records if name not in catalog), *reversed(list(catalog))]

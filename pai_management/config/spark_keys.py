@@ -9,7 +9,7 @@ from pai_formats.documents import Document
 from pai_formats.images import REGISTRY
 from pai_management.config.findings import Findings
 from pai_management.config.model import Machine
-from pai_management.config.values import Cores, Keys, Port, Size, Word, matching
+from pai_management.config.values import Cores, Keys, Port, Size, Switch, Word, matching
 
 _LEAST_MEMORY_MIB = 2048
 _USUAL_MEMORY_MIB = 3072
@@ -22,6 +22,7 @@ def _holds_an_executor(mebibytes: int) -> int:
 
 
 class SparkKeys(Keys):
+    enabled: Switch | None = Field(None, description="Unset: it runs once it is started by name.")
     port: Port = 7077
     ui_port: Port = Field(7080, description="On the master's loopback.")
     cores: Cores | None = Field(

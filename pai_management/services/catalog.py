@@ -60,11 +60,16 @@ class Service:
     declared: Declaration
 
     def is_enabled(self, config: Configuration | None) -> bool:
+        return not self.declared.optional or self._is_set(config, True)
+
+    def is_disabled(self, config: Configuration) -> bool:
+        """The configuration may also say neither, and leave it to `service start -n`."""
+        return not self.is_enabled(config) and self._is_set(config, False)
+
+    def _is_set(self, config: Configuration | None, enabled: bool) -> bool:
         sections = config.services.sections if config else {}
-        return not self.declared.optional or any(
-            sections.get(name, {}).get("enabled") is True
-            for name in (self.name, *self.declared.groups)
-        )
+        names = (self.name, *self.declared.groups)
+        return any(sections.get(name, {}).get("enabled") is enabled for name in names)
 
     def machines(self, config: Configuration) -> list[Machine]:
         if self.declared.placement == "master":

@@ -7,6 +7,7 @@ from pai_management.applying.roles import refuse_moved_platform, role_changes, s
 from pai_management.applying.services import choose_services
 from pai_management.cluster.nodes import Node
 from pai_management.services import load_catalog
+from pai_management.services.api import POD
 from pai_management.services.records import Record
 from tests.support.config_files import refusals
 from tests.support.imagined_machines import facts, machine, survey
@@ -41,6 +42,14 @@ def test_what_is_no_longer_enabled_stops_before_its_prerequisites(choose):
     plan = choose(dict.fromkeys([*HADOOP, "rest-server", "its-folder-is-gone"], ON), hadoop=False)
     assert plan.stopping == ["its-folder-is-gone", *reversed(HADOOP)]
     assert "rest-server" not in plan.starting
+
+
+@pytest.mark.parametrize("enabled", [None, True, False])
+def test_what_was_started_by_name_stays_unless_it_is_disabled(tmp_path, enabled):
+    config = make_configuration(tmp_path, {"spark": {"enabled": enabled}})
+    plan = choose_services(CATALOG, config, {"spark": Record(Switch.ON, frozenset({POD}))})
+    assert ("spark" in plan.stopping) == ("spark" not in plan.running) == (enabled is False)
+    assert ("spark" in choose_services(CATALOG, config, {}).starting) == (enabled is True)
 
 
 def test_what_the_configuration_stopped_comes_back_and_what_an_admin_stopped_does_not(choose):
