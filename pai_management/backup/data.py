@@ -16,6 +16,7 @@ from pai_management.machine_paths import CTR
 from pai_management.progress import Progress
 from pai_management.remote import Connection
 from pai_management.services import load_catalog
+from pai_management.services.backups import LOCK
 from pai_management.services.data import prepare_folder
 
 _STAGED = ".restoring"
@@ -65,6 +66,7 @@ def swap_data(backup: OpenedBackup, config: Configuration, master: Connection) -
         staged=_STAGED,
         aside=f".before-restore-{datetime.now(UTC):%Y%m%dT%H%M%SZ}",
         pods=HOLDING_PODS,
+        lock=LOCK,
         ctr=CTR,
         containerd_unit=CONTAINERD_UNIT,
         kubelet_unit=KUBELET_UNIT,

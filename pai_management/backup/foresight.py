@@ -47,7 +47,8 @@ def check_version(backup: OpenedBackup, config: Configuration, wanted: str) -> I
     had = backup.membership.kubernetes_version
     if not f"{had}.".startswith(f"{wanted}."):
         cause = f"The backup is of Kubernetes {had}, and this folder or bundle has {wanted}."
-        yield Problem(cause, ITS_OWN_CONFIGURATION, str(config.folder))
+        fix = f"{ITS_OWN_CONFIGURATION} Or set `kubernetes-version: {had}`."
+        yield Problem(cause, fix, str(config.folder))
 
 
 def check_absences(survey: Survey, may_skip: bool) -> Iterator[Problem]:

@@ -16,6 +16,7 @@ from pai_management.machines.draining import DEFAULT_WAIT_SECONDS
 if TYPE_CHECKING:
     from pai_management.upgrade import Upgrade
 
+_REFRESH = "paictl service refresh -n backup"
 _WEEK_SECONDS = 7 * 24 * 3600
 
 
@@ -85,6 +86,8 @@ def upgrade(
     if not plan.is_empty:
         click.echo(f"\nKubernetes {plan.version} runs on {count_machines(len(plan.target.hosts))}.")
         click.echo(f"To get its kubectl here: paictl cluster install-kubectl -p {folder}")
+    if config.services.backup and not plan.is_empty:
+        click.echo(f"So that scheduled backups hold the changed folder: {_REFRESH} -p {folder}")
     if names := ", ".join(plan.left_behind):
         click.echo(f"No job starts on {names} until it is back, and you have run this again.")
 

@@ -155,7 +155,8 @@ class _FolderReader:
 
     def _take_own_sections(self, draft: Draft) -> dict[str, Mapping[str, object]]:
         built_in = {field.alias for field in ServicesFile.model_fields.values()}
-        built_in -= {*MONITORING_SERVICES}  # An admin may have had their own before these came.
+        # An admin may have had their own before these came.
+        built_in -= {*MONITORING_SERVICES, "backup"}
         names = {file.parent.name for file in self._folder.glob("services/*/service.yaml")}
         sections: dict[str, Mapping[str, object]] = {}
         for name in sorted(names - built_in):

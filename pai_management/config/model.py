@@ -220,6 +220,13 @@ class ArtifactSettings:
 
 
 @dataclass(frozen=True)
+class BackupSettings:
+    schedule: Mapping[str, object] = field(repr=False)
+    """As the service `backup` reads it, with the password or the secret key."""
+    key_file: Path | None = None
+
+
+@dataclass(frozen=True)
 class HadoopSettings:
     is_enabled: bool = False
     replication: int = 1
@@ -256,6 +263,7 @@ class ServiceSettings:
     """Those services' sections, even where an admin's own service has taken the name."""
     cuda_versions: tuple[str, ...] = ()
     """For which there are variants of the job images."""
+    backup: BackupSettings | None = None
 
 
 @dataclass(frozen=True)

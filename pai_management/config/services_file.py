@@ -10,6 +10,7 @@ from pai_formats.documents import Document
 from pai_management.config.addresses import AddressOrRange, Host, Url
 from pai_management.config.agent_keys import AgentKeys, agent_settings, read_agents
 from pai_management.config.artifact_keys import ArtifactsKeys, artifact_settings
+from pai_management.config.backup_keys import BackupKeys, backup_settings
 from pai_management.config.driver_keys import DriversKeys
 from pai_management.config.findings import Findings
 from pai_management.config.hadoop_keys import HadoopKeys, hadoop_settings, platform_hdfs
@@ -204,6 +205,7 @@ class ServicesFile(Keys):
     default_pools: DefaultPoolsKeys = Field(default_factory=DefaultPoolsKeys)
     default_images: DefaultImagesKeys = Field(default_factory=DefaultImagesKeys)
     agents: dict[Label, AgentKeys] = Field(default_factory=dict)
+    backup: BackupKeys | None = None
     oidc: OidcKeys | None = None
     tls: Annotated[
         TlsKeys | None, BeforeValidator(_tls_keys, json_schema_input_type=bool | TlsKeys)
@@ -257,10 +259,12 @@ def service_settings(
         "alert-manager": file.alert_manager.section(),
         "grafana": file.grafana.model_dump(by_alias=True),
     }
+    backup = backup_settings(file.backup, machines, document, findings)
+    replaceable = monitoring | {"backup": {"enabled": bool(backup)}}
     return ServiceSettings(
         cluster_id=file.cluster.cluster_id,
         data_path=file.cluster.data_path,
-        sections={**monitoring, **own_sections, **_sections(file), "spark": spark},
+        sections={**replaceable, **own_sections, **_sections(file), "spark": spark},
         platform=_platform_settings(file) | sharing | {"hdfs": platform_hdfs(hadoop, machines)},
         pool_names=tuple(pools),
         agents=agents,
@@ -274,6 +278,7 @@ def service_settings(
             file.storage, file.storages, file.cluster.data_path, machines, document, findings
         ),
         artifacts=artifact_settings(file.artifacts, file.storage, document, findings),
+        backup=backup,
         typed_secrets=TypedSecrets(
             admin_password=rest.default_pai_admin_password,
             admin_password_origin=document.where(["rest-server", "default-pai-admin-password"]),

@@ -1,5 +1,7 @@
 """What goes into a backup. `cluster backup` and the service `backup` both work from this."""
 
+import base64
+import lzma
 import os
 import shlex
 from collections.abc import Iterator
@@ -8,17 +10,22 @@ from typing import Literal
 
 from pai_formats.backups.model import DATA_PARTS
 from pai_formats.backups.streams import file_member, tar
+from pai_formats.documents import read_text
 from pai_formats.problems import PaiError, Problem
 from pai_formats.sizes import readable
 from pai_management import machine_paths
 from pai_management.config import Configuration
+from pai_management.release import own_release
 from pai_management.services.catalog import BUILT_IN, MAX_FILE_BYTES, load_catalog
 
 Role = Literal["control-plane", "data"]
 
 SCRATCH = f"{machine_paths.STATE}/backup"
+LOCK = "/run/paictl-backup.lock"
 MAX_CONFIGURATION_BYTES = 64 * 2**20
 
+# Kubernetes keeps no Secret over 1 MiB.
+_MAX_PACKED_BYTES = 900_000
 _ARCHIVES = (".zst", ".age", ".partial")
 # The master gives a new kubeconfig whenever one is needed.
 _NOT_KEPT = ("kubeconfig", "backups")
@@ -30,11 +37,36 @@ def collecting_script(config: Configuration, *roles: Role) -> str:
         "data_path": config.services.data_path.rstrip("/"),
         "settings": machine_paths.SETTINGS,
         "scratch": SCRATCH,
+        "lock": LOCK,
         "bin": machine_paths.BIN,
         "ctr": machine_paths.CTR,
     }
     assignments = "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items())
     return assignments + (BUILT_IN / "backup/collect.sh").read_text(encoding="utf-8")
+
+
+def schedule_variables(config: Configuration) -> dict[str, object] | None:
+    """For the service's template. None if nothing is scheduled."""
+    if not (backup := config.services.backup):
+        return None
+    script = collecting_script(config, "control-plane", "data")
+    settings = {
+        **backup.schedule,
+        "cluster_id": config.services.cluster_id,
+        "paictl_version": own_release(),
+        "left_out": left_out(config),
+        "command": ["chroot", "/host", "/bin/sh", "-c", script],
+    }
+    if backup.key_file and isinstance(ssh := settings["ssh"], dict):
+        settings["ssh"] = ssh | {"private_key": _private_key(backup.key_file)}
+    packed = lzma.compress(pack_configuration(config.folder))
+    if len(packed) > _MAX_PACKED_BYTES:
+        cause = (
+            f"Compressed, the folder takes {readable(len(packed))}, and the backup service's copy "
+            f"of it may take {readable(_MAX_PACKED_BYTES)}."
+        )
+        raise PaiError(Problem(cause, "Keep only the configuration there.", str(config.folder)))
+    return {"settings": settings, "configuration": base64.b64encode(packed).decode()}
 
 
 def pack_configuration(folder: Path) -> bytes:
@@ -72,6 +104,7 @@ def left_out(config: Configuration) -> list[str]:
         if file.stat().st_size > MAX_FILE_BYTES
     ]
     named = {machine.login.key_file for machine in config.machines}
+    named |= {services.backup.key_file} if services.backup else set()
     named |= {upstream.ca_file for upstream in services.registry.upstreams}
     named |= {services.tls.certificate_file, services.tls.key_file} if services.tls else set()
     return lacking + [
@@ -79,6 +112,14 @@ def left_out(config: Configuration) -> list[str]:
         for file in sorted(filter(None, named))
         if not Path(os.path.normpath(file)).is_relative_to(folder)
     ]
+
+
+def _private_key(file: Path) -> str:
+    text = read_text(file, MAX_FILE_BYTES)
+    if "PRIVATE KEY-----" not in text:
+        fix = "As `backup.ssh.key-file`, name the half of the key that does not end in .pub."
+        raise PaiError(Problem("This is no private key of SSH.", fix, str(file)))
+    return text
 
 
 def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:

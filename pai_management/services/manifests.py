@@ -11,6 +11,7 @@ from pai_formats.health.objects import SERVICE_LABEL, pod_template
 from pai_formats.problems import PaiError, Problem
 from pai_management import machine_paths
 from pai_management.config import Certificate, Configuration, Secrets, admin_password_location
+from pai_management.services.backups import schedule_variables
 from pai_management.services.catalog import BUILT_IN, Service, load_catalog
 from pai_management.services.derived_certificate import derived_certificate
 from pai_management.services.guard import await_guard
@@ -69,6 +70,7 @@ def render_service(
         "oidc_client_secret": config.services.typed_secrets.oidc_client_secret,
         "derive_secret": lambda purpose: _derive_secret(secrets, purpose),
         "derive_certificate": lambda purpose: derived_certificate(_derive_secret(secrets, purpose)),
+        "backup_schedule": lambda: schedule_variables(config),
         "known_services": lambda: _known_services(config),
         "admin_password_location": admin_password_location(config, with_path=False),
     }

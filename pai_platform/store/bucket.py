@@ -94,10 +94,14 @@ class BucketStore:
         try:
             yield
         except (BaseError, OSError) as error:
-            # The library's own text may quote the request's credentials.
-            refusals = [code or status.strip() for code, status in _REFUSAL.findall(str(error))]
-            fault = f"answers {refusals[-1]}" if refusals else "cannot be reached"
+            fault = fault_of(error)
             raise UnavailableError(
                 f"The artifact store's bucket {self._bucket.name} {fault}. An admin should check "
                 "that it runs, and `artifacts` in services-configuration.yaml."
             ) from None
+
+
+def fault_of(error: Exception) -> str:
+    """Reads on after "the bucket". The library's own text may quote the request's credentials."""
+    refusals = [code or status.strip() for code, status in _REFUSAL.findall(str(error))]
+    return f"answers {refusals[-1]}" if refusals else "cannot be reached"

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # Writes a machine's part of a backup to stdout, as tar streams, while its services go on.
-# The caller sets $wanted (`control-plane`, `data` or both), $data_path, $settings, $scratch, $bin
-# and $ctr.
+# The caller sets $wanted (`control-plane`, `data` or both), $data_path, $settings, $scratch, $lock,
+# $bin and $ctr.
 set -eu
 umask 077
 export LC_ALL=C
@@ -184,7 +184,7 @@ tidy() {
 database=$data_path/postgresql artifacts=$data_path/rest-server alerts=$data_path/alert-manager
 hdfs=$data_path/hadoop-name-node storage=$data_path/storage
 
-exec 9>/run/paictl-backup.lock
+exec 9>"$lock"
 flock --wait 3600 9 || fail "Another backup has been running for over an hour."
 trap 'exit 1' HUP INT PIPE TERM
 trap tidy EXIT

@@ -150,6 +150,26 @@ groups:
             Run `paictl service start -n end-to-end-test`, or delete that service if you do not
             want it.
 
+      - alert: BackupFailed
+        # By then it has been tried four times.
+        expr: max(pai_backup_passed) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The scheduled backup has failed.
+          fix: "`paictl service status` shows the reason. It is tried again within an hour."
+
+      - alert: BackupOverdue
+        expr: >-
+          time() - max(pai_backup_timestamp_seconds) > 2 * max(pai_backup_interval_seconds) + 900
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No backup has succeeded for {{ $value | humanizeDuration }}.
+          fix: >-
+            Read `paictl service status`, and run `paictl service start -n backup`. Delete that
+            service if you do not want it.
+
       - alert: RestServerDown
         expr: max(up{job="rest-server"}) == 0
         for: 3m

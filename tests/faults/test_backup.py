@@ -3,17 +3,21 @@
 import json
 from dataclasses import replace
 
+import httpx
 import pytest
 
 from pai_formats.backups.model import PARTS
 from pai_management.cluster.facts import CLUSTER_CA
+from pai_management.lab.model import SSH_KEY, USER
+from tests.support.admin import eventually
 from tests.support.belongings import plant
 from tests.support.faults import kill_at
 from tests.support.job_texts import job_text, role
 from tests.support.lab import reinstall, run_on
 from tests.support.lab_clusters import Blueprint
-from tests.support.lab_jobs import patiently
+from tests.support.lab_jobs import WAIT_FOR_GO, patiently, pods_of, say_go
 from tests.support.moments import Moment
+from tests.support.services import editing
 
 pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(3000)]
 
@@ -122,3 +126,62 @@ def test_only_the_data_goes_back_on_a_running_cluster(admin, machines, belonging
     [aside] = [word for word in said.split() if "/postgresql/.before-restore-" in word]
     run_on(machines[0], f"test -s {aside}/data/PG_VERSION")
     work_on(admin, "after-the-second")
+
+
+def result_of_schedule(admin):
+    return admin.get("configmap", "-n", "pai", "backup-result")["data"]
+
+
+def metric(admin, name):
+    with admin.client() as client:
+        headers = {"Authorization": f"Bearer {client.login('admin', admin.password)}"}
+    url = f"http://{admin.config.platform_master.address}/prometheus/api/v1/query"
+    answer = httpx.get(url, params={"query": name}, headers=headers, trust_env=False, timeout=60)
+    return [float(each["value"][1]) for each in answer.raise_for_status().json()["data"]["result"]]
+
+
+@pytest.fixture
+def schedule(admin, machines, key):
+    """Sets the section `backup`, given a folder on the last worker."""
+    keeper, file = machines[-1], admin.folder / "services-configuration.yaml"
+    ssh = {
+        "host": keeper.address,
+        "username": USER,
+        "key-file": str(SSH_KEY),
+        "host-key": run_on(keeper, "cat /etc/ssh/ssh_host_ed25519_key.pub").stdout,
+    }
+
+    def set_up(folder):
+        with editing(file) as sections:
+            sections["backup"] = {"encrypt-to": key[1], "ssh": ssh | {"folder": folder}}
+        admin.paictl("service", "start", "-n", "backup")
+
+    usual = file.read_text()
+    yield set_up
+    file.write_text(usual)
+    admin.paictl("service", "delete", "-n", "backup", "--yes")
+
+
+def test_a_failing_schedule_is_reported_and_a_mended_ones_backup_is_restored_under_a_job(
+    admin, machines, belongings, before, key, schedule, researcher
+):
+    schedule("/root/closed")
+    eventually(lambda: result_of_schedule(admin).get("ok") == "false", 300)
+    findings = json.loads(admin.paictl("doctor", "--json", check=False).stdout)["findings"]
+    assert [each["code"] for each in findings] == ["backup-failed"]
+    assert "Permission denied" in findings[0]["detail"]
+    eventually(lambda: metric(admin, "pai_backup_passed") == [0], 300)
+
+    researcher.running(researcher.submit("job", role(WAIT_FOR_GO)))
+    schedule("backups")
+    eventually(lambda: result_of_schedule(admin)["ok"] == "true", 600)
+    eventually(lambda: metric(admin, "pai_backup_passed") == [1], 300)
+    [archive] = (machines[-1].folder / f"root/home/{USER}/backups").iterdir()
+    heir = replace(admin, folder=admin.home / "scheduled-configuration")
+
+    print(heir.paictl("cluster", "restore", archive, "--key", key[0], "--yes").stdout)
+
+    assert belongings.read() == before
+    say_go(heir, pods_of(heir, researcher))
+    ended = researcher.ended("job")
+    assert (ended.state, ended.attempt) == ("SUCCEEDED", 0)

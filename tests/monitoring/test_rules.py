@@ -63,6 +63,10 @@ def last_test(at):
     }
 
 
+def last_backup(at):
+    return {"pai_backup_timestamp_seconds": at, "pai_backup_interval_seconds": steady(600)}
+
+
 UP, DOWN = steady(1), steady(0)
 FAULT = {f'device_plugin_gpu_fault{{{CARD},fault="It is lost."}}': UP}
 FAILED_SENDS = 'alertmanager_notifications_failed_total{integration="email"}'
@@ -113,6 +117,10 @@ CASES = {
     "the test failed": ({"pai_end_to_end_test_passed": DOWN}, {"EndToEndTestFailed": "has failed"}),
     "the test failed and passed again": ({"pai_end_to_end_test_passed": "0+0x170 1+0x30"}, {}),
     "the test stopped running": (last_test(steady(0)), {"EndToEndTestMissing": "for 45m"}),
+    "backups succeed": (last_backup("0+15x200") | {"pai_backup_passed": UP}, {}),
+    "a backup keeps failing": ({"pai_backup_passed": DOWN}, {"BackupFailed": "has failed"}),
+    "a backup has just failed": ({"pai_backup_passed": "1+0x170 0+0x30"}, {}),
+    "backups have stopped": (last_backup(steady(0)), {"BackupOverdue": "for 45m"}),
     "the REST server is down": ({'up{job="rest-server"}': DOWN}, {"RestServerDown": "sign in"}),
     "the database is down": ({"pai_database_up": DOWN}, {"DatabaseDown": "no job can start"}),
     "mail fails": ({FAILED_SENDS: "0+1x200"}, {"AlertsNotSent": "do not reach"}),

@@ -22,7 +22,7 @@ replaced() {
     esac
 }
 
-exec 9>/run/paictl-backup.lock
+exec 9>"$lock"
 flock --wait 300 9 || { echo "A backup is being taken. Wait until it ends." >&2; exit 1; }
 
 if systemctl --quiet is-enabled "$containerd_unit" 2>/dev/null; then

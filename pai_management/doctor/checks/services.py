@@ -9,6 +9,7 @@ from pai_management.doctor.checks.pods import last_words
 from pai_management.doctor.findings import API, DNS, Finding, Part, all_of
 from pai_management.doctor.reading.objects import Trouble, node_of
 from pai_management.doctor.reading.observations import Observations
+from pai_management.services.catalog import BUILT_IN
 from pai_management.services.manifests import Manifest
 
 
@@ -22,6 +23,9 @@ def check_results(seen: Observations) -> Iterator[Finding]:
     """Of the end-to-end test above all, which any fault can fail."""
     for trouble in filter(_is_only_its_result, seen.objects.troubles if seen.objects else ()):
         name = trouble.status.name
+        if seen.catalog[name].folder == BUILT_IN / "backup":
+            yield _failed_backup(seen, trouble)
+            continue
         yield Finding(
             "test-failed",
             name,
@@ -30,6 +34,18 @@ def check_results(seen: Observations) -> Iterator[Finding]:
             trouble.status.detail,
             needs=all_of(*seen.names) | Part.SERVICE.of(*seen.catalog) | API | DNS,
         )
+
+
+def _failed_backup(seen: Observations, trouble: Trouble) -> Finding:
+    return Finding(
+        "backup-failed",
+        "backup",
+        "The last scheduled backup failed.",
+        "Mend what it names. It tries again within an hour, and at once if `paictl service "
+        "refresh -p DIR -n backup` brings it other settings.",
+        trouble.status.detail,
+        needs=all_of(seen.config.platform_master.node_name) | API | Part.SERVICE.of("postgresql"),
+    )
 
 
 def _is_only_its_result(trouble: Trouble) -> bool:

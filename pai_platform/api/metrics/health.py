@@ -1,4 +1,4 @@
-"""When the certificates end, and how the last end-to-end test went."""
+"""When the certificates end, and how the last end-to-end test and the last backup went."""
 
 import socket
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ from cryptography import x509
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from pai_formats.backups import results as backups
+from pai_formats.health.objects import Manifest
 from pai_platform.kube.service_account import ServiceAccount
 from pai_platform.self_test_history import HISTORY_KEY, RESULT_CONFIG_MAP, read_history
 from pai_platform.settings import Settings
@@ -38,11 +40,14 @@ class HealthCollector(Collector):
                 # kubeadm makes and renews all its certificates together, so one stands for all.
                 served = _served_certificate(self._account)
                 ends.add_metric(["kubernetes"], served.not_valid_after_utc.timestamp())
-                yield from self._last_test(self._account)
+                # With no such service, Kubernetes refuses.
+                for read in (self._last_test, self._last_backup):
+                    with suppress(httpx.HTTPStatusError):
+                        yield from read(self._account)
         yield ends
 
-    def _last_test(self, account: ServiceAccount) -> Iterator[GaugeMetricFamily]:
-        path = f"api/v1/namespaces/{self._settings.namespace}/configmaps/{RESULT_CONFIG_MAP}"
+    def _config_map(self, account: ServiceAccount, name: str) -> Manifest:
+        path = f"api/v1/namespaces/{self._settings.namespace}/configmaps/{name}"
         answer = httpx.get(
             f"https://{account.address}/{path}",
             headers=account.headers(),
@@ -50,7 +55,22 @@ class HealthCollector(Collector):
             timeout=PATIENCE_SECONDS,
             trust_env=False,
         )
-        stored = answer.raise_for_status().json()
+        stored: Manifest = answer.raise_for_status().json()
+        return stored
+
+    def _last_backup(self, account: ServiceAccount) -> Iterator[GaugeMetricFamily]:
+        stored = self._config_map(account, backups.CONFIG_MAP)
+        if not (interval := (data := stored.get("data", {})).get(backups.INTERVAL)):
+            return
+        began = datetime.fromisoformat(stored["metadata"]["creationTimestamp"]).timestamp()
+        name, at = "pai_backup", float(data.get(backups.LAST_SUCCESS, began))
+        yield GaugeMetricFamily(f"{name}_timestamp_seconds", "Of the last that succeeded.", at)
+        yield GaugeMetricFamily(f"{name}_interval_seconds", "Between backups.", int(interval))
+        if ok := data.get("ok"):
+            yield GaugeMetricFamily(f"{name}_passed", "Whether the last try did.", ok == "true")
+
+    def _last_test(self, account: ServiceAccount) -> Iterator[GaugeMetricFamily]:
+        stored = self._config_map(account, RESULT_CONFIG_MAP)
         runs = read_history(stored.get("data", {}).get(HISTORY_KEY))
         at = runs[0].at if runs else datetime.fromisoformat(stored["metadata"]["creationTimestamp"])
         name, interval = "pai_end_to_end_test", self._settings.self_test_interval_seconds
