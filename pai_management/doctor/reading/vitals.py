@@ -19,7 +19,7 @@ class Unit:
     state: str
     """systemd's ActiveState."""
     setting: str
-    """systemd's UnitFileState: empty if the machine has no such unit."""
+    """What `systemctl is-enabled` says."""
     has_restarted: bool = False
     """While we looked."""
     is_silent: bool = False
@@ -78,7 +78,7 @@ def parse_vitals(seen: Sections) -> Vitals:
         units={
             name: Unit(
                 state=now["ActiveState"],
-                setting=now.get("UnitFileState", ""),
+                setting=seen[f"setting {name}"],
                 has_restarted=now.get("NRestarts") != before.get(name, now).get("NRestarts"),
                 is_silent=name in seen["silent"].split(),
                 journal=journals.get(name, ""),

@@ -3,7 +3,7 @@
 # $busybox, $receipts (a pattern) and, on a master, $components and $kubectl.
 
 fetch() { timeout 8 "$busybox" wget -q -Y off -O /dev/null "http://127.0.0.1:$1"; }
-show_units() { systemctl show --property=Id,ActiveState,UnitFileState,NRestarts $units; }
+show_units() { systemctl show --property=Id,ActiveState,NRestarts $units; }
 
 # One that crashes has had time to do so again before it is given up.
 answers() {
@@ -28,6 +28,8 @@ silent=$(
 section silent; echo "$silent"
 section units; show_units
 for unit in $units; do
+    # From the disk: what `systemctl show` says of this is as old as the last daemon-reload.
+    section setting "$unit"; systemctl is-enabled "$unit"
     section journal "$unit"
     journalctl --quiet --lines 5 --output cat "_SYSTEMD_UNIT=$unit" | cut -c 1-300
 done
