@@ -130,6 +130,11 @@ def event_fault(pod: Manifest, events: list[Manifest]) -> Fault | None:
         cause = f"{title(pod)} waits for job-firewall to close the ports in its `{GUARDED}`."
         fix = "`paictl service logs -p DIR -n job-firewall` shows why that has not happened."
         return Fault(cause, fix, patience_seconds=6 * PATIENCE_SECONDS)
+    if "failed to sync" in event.get("message", ""):
+        # kubelet gives the API server one second, and then tries again by itself.
+        cause = f"{title(pod)} waits for its machine to read a volume from Kubernetes."
+        fix = "The machine or the master is busy. If that lasts, run `paictl doctor -p DIR`."
+        return Fault(cause, fix, event["message"], patience_seconds=6 * PATIENCE_SECONDS)
     cause, fix = "gets no network", "Repair the machine with `paictl cluster k8s-bootup -p DIR`."
     if event["reason"] == "FailedMount":
         cause, fix = "cannot mount a volume", "Make what is named above, or correct the template."

@@ -73,6 +73,16 @@ def test_a_long_pull_is_not_taken_for_the_failed_mount_before_it():
     assert not event_fault(pod, [{"reason": "FailedMount"}, {"reason": "Pulling"}])
 
 
+def test_a_busy_api_server_is_not_taken_for_a_missing_volume():
+    pod = {"kind": "Pod", "metadata": {"name": "spark-master"}, "spec": {}, "status": {}}
+    busy, missing = (
+        event_fault(pod, [{"reason": "FailedMount", "message": said}])
+        for said in ("failed to sync configmap cache: timed out", 'configmap "script" not found')
+    )
+    assert busy.patience_seconds > missing.patience_seconds
+    assert "template" in missing.fix and "template" not in busy.fix
+
+
 def test_tensorflow_on_spark_is_told_its_address_when_it_is_imported(tmp_path):
     (tmp_path / "tensorflowonspark").mkdir()
     (tmp_path / "tensorflowonspark/util.py").write_text("def get_ip_address(): return 'guessed'")
