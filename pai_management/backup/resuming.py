@@ -9,6 +9,7 @@ from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError, Problem
 from pai_management.backup.data import HOLDING_PODS
 from pai_management.backup.hdfs import DATA_NODE, settle_hdfs
+from pai_management.images import provide_job_image
 from pai_management.progress import Progress
 from pai_management.services import Catalog, Cluster, Selection, in_use, start_services
 from pai_management.services.api import NODE, POD, Api
@@ -38,6 +39,7 @@ def resume_services(
     wanted = {name for name in used if not is_rebuilt or records[name].switch is Switch.ON}
 
     def start_afresh(name: str) -> None:
+        provide_job_image(cluster, progress, not bundle_file, name)
         # Made before their images and folders were there, they could wait minutes to try again.
         remove(api, [pod for pod in _reachable(api, find_pods(api, name)) if _is_waiting(pod)])
 

@@ -65,6 +65,10 @@ def check(folder: Path) -> None:
         tls = configuration.services.tls
         if tls and tls.certificate_file and tls.key_file:
             read_certificate(tls.certificate_file, tls.key_file, progress)
+    if configuration.services.backup:
+        from pai_management.services.backups import schedule_variables
+
+        schedule_variables(configuration)  # Reads its key, and weighs the folder.
     print_table(HEADINGS, summary_rows(configuration))
     if any(agent.is_listed for agent in configuration.services.agents):
         click.echo()
