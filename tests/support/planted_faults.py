@@ -148,9 +148,8 @@ def small_disk(options):
 
 
 def _delete_the_largest(patient, finding):
-    *_, largest, _whole_disk = patient.type_in(finding, "sudo du").splitlines()
-    path = largest.split("\t")[1]
-    assert path.startswith(f"{DISK}/")
+    paths = [line.split("\t")[1] for line in patient.type_in(finding, "sudo du").splitlines()]
+    *_, path = (each for each in paths if each.startswith(f"{DISK}/"))
     run_on(patient.worker, f"rm -r {shlex.quote(path)}")
 
 
