@@ -100,7 +100,7 @@ def parse_facts(output: str, machine: str, asked: float, answered: float) -> Fac
         paths=frozenset(seen["paths"].splitlines()),
         file_digests={path: digest for digest, path in _find(r"^(\w+)  (.+)$", seen["files"])},
         active_units=active,
-        enabled_units=frozenset(u["Id"] for u in units if u.get("UnitFileState") == "enabled"),
+        enabled_units=frozenset(line.split()[0] for line in seen["enabled"].splitlines()),
         applied=_pairs(seen["applied"], ":"),
         membership=(
             Membership.from_json(seen["membership"], machine) if seen["membership"] else None

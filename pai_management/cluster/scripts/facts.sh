@@ -49,7 +49,9 @@ done
 # shellcheck disable=SC2086
 {
     section files; sha256sum $watched_files
-    section units; systemctl show --property=Id,ActiveState,UnitFileState $watched_units
+    section units; systemctl show --property=Id,ActiveState $watched_units
+    # From the disk: what `systemctl show` says of this is as old as the last daemon-reload.
+    section enabled; systemctl list-unit-files --no-legend --state=enabled $watched_units
 }
 section applied; cd "$state/applied" && grep -H . -- *
 section membership; cat "$settings/membership.json"
