@@ -20,6 +20,7 @@ pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(2400)]
 BLUEPRINT = Blueprint(machines=3, hadoop=True, keys={"master-takes-jobs": True})
 SCRIPTS = Path(__file__).with_name("trials")
 WORD_COUNT = Path(__file__).parents[2] / "examples/mapreduce/word-count.sh"
+HOMES = "/run/paictl-storage/mount/pai/homes"
 EXPERIMENT = f"""
 name: resuming
 entrypoint: python3 resuming.py
@@ -60,9 +61,7 @@ def test_everything_comes_back_by_itself(admin, machines, researcher, tmp_path):
     await_services(admin, services)
     admin.paictl("cluster", "status")
     for machine in machines:
-        run_on(
-            machine, f"ls /run/paictl-storage/mount/pai/homes/{researcher.name}/rank-0-attempt-1"
-        )
+        run_on(machine, f"ls {HOMES}/{researcher.name}.*/rank-0-attempt-1")
     gateway = f"http://{machines[0].address}"
     portal = httpx.get(gateway, follow_redirects=True, trust_env=False, timeout=60)
     assert 'name="password"' in portal.raise_for_status().text
