@@ -99,6 +99,7 @@ def backup(
 @archive_argument
 @key_option
 @_as_json
+@options.idle_dry_run
 def verify(file: Path, key_file: Path | None, as_json: bool) -> None:
     """Read a whole archive, check it, and say what it holds."""
     from pai_management.backup import verify_backup
@@ -115,6 +116,7 @@ def verify(file: Path, key_file: Path | None, as_json: bool) -> None:
 @archive_argument
 @key_option
 @click.option("--json", "as_json", is_flag=True, help="One object a line, for scripts.")
+@options.idle_dry_run
 def list_files(file: Path, key_file: Path | None, as_json: bool) -> None:
     """Print each file in an archive, with its size in bytes."""
     for member in open_archive(file, key_file).members():
@@ -136,16 +138,20 @@ def list_files(file: Path, key_file: Path | None, as_json: bool) -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The secret key's file.",
 )
-def keygen(file: Path) -> None:
+@options.dry_run
+@click.pass_context
+def keygen(context: click.Context, file: Path, dry_run: bool) -> None:
     """Make a key for encrypted backups, and print its public half."""
     from pai_formats.backups.encryption import new_key
 
-    text, public_key = new_key()
-    try:
-        descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    except FileExistsError:
+    if os.path.lexists(file):
         cause = "This is there already, and older backups may need it."
-        raise PaiError(Problem(cause, "Choose another name.", str(file))) from None
+        raise PaiError(Problem(cause, "Choose another name.", str(file)))
+    if dry_run or (context.parent and context.parent.params["dry_run"]):
+        click.echo(f"It would write {file}.\nThis was a dry run: nothing was changed.")
+        return
+    text, public_key = new_key()
+    descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     with os.fdopen(descriptor, "w") as output:
         output.write(text)
     click.echo(public_key)
