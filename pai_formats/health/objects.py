@@ -24,7 +24,7 @@ def pod_template(workload: Manifest) -> Manifest:
 def spares_jobs(workload: Manifest) -> bool:
     """Whether its pods are replaced only on machines where no job runs."""
     strategy = workload["spec"].get("updateStrategy", {})
-    return workload["kind"] == "DaemonSet" and strategy.get("type") == "OnDelete"
+    return bool(workload["kind"] == "DaemonSet" and strategy.get("type") == "OnDelete")
 
 
 def revision_of(pod_or_template: Manifest) -> str | None:

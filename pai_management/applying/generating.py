@@ -82,7 +82,8 @@ def plan_generation(
     generated = configuration_texts(quick_start, seen, progress, wanted)
     if wanted is None:
         progress.note(generated.hadoop_note)
-    texts, digests = {}, dict(before.files) if has_machines else {}
+    texts: dict[str, tuple[str, int]] = {}
+    digests = dict(before.files) if has_machines else {}
     for name, (text, mode) in generated.files.items():
         was, new = digests.get(name), _digest(text.encode())
         now = _digest(existing[name][0].read_bytes()) if name in existing else None

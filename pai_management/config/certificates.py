@@ -32,7 +32,7 @@ class Certificate:
 
 def certificate_path(config: Configuration) -> Path | None:
     tls = config.services.tls
-    return tls and (tls.certificate_file or config.folder / _GENERATED)
+    return (tls.certificate_file or config.folder / _GENERATED) if tls else None
 
 
 def resolve_certificate(

@@ -5,7 +5,7 @@ from functools import partial
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.config import file_names
-from pai_management.config.editing import Edit, file_called, plan_rewrites
+from pai_management.config.editing import Edit, Rewrite, file_called, plan_rewrites
 from pai_management.config.file_texts import hardware_keys, machine_entry
 from pai_management.config.loading import machine_defaults
 from pai_management.config.logins import LoginKeys, make_login
@@ -43,7 +43,7 @@ def plan_unlisting(config: Configuration, leaving: Collection[Machine]) -> Edit:
     names = _names_of(leaving) - _names_of(staying)
     by_hand = "Take the machines out of it by hand, and run this again."
     # In this order, since the services may say nothing of a machine that is listed.
-    rewrites = {
+    rewrites: dict[str, Rewrite] = {
         file_names.SERVICES: lambda text: _without_mentions(text, names),
         _list_name(config, by_hand): partial(_without_entries, config, leaving),
     }

@@ -1,6 +1,6 @@
 """One cluster's life: machines leave, return and die, a disk is lost, and every file stays.
 
-The tests build on each other. Copies are counted on the machines' disks, and not asked of the stores.
+The tests build on each other. Copies are counted on the machines' disks, not asked of the stores.
 """
 
 import json
@@ -75,7 +75,8 @@ def write_only_copy(admin, machine, path):
     before = blocks_on(machine)
     put = ("hdfs", "dfs", "-Ddfs.replication=1", "-put", "-f", "-", path)
     admin.kubectl("exec", "-i", "-n", "pai", pod, "--", *put, stdin=path)
-    assert (new := blocks_on(machine) - before)
+    new = blocks_on(machine) - before
+    assert new
     return max(new)
 
 

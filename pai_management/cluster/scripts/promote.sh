@@ -5,7 +5,7 @@ exec 9>/run/paictl-kubeadm.lock
 flock 9
 touch "$unfinished"
 
-cd /etc/kubernetes
+cd /etc/kubernetes || exit
 mkdir -p manifests
 for part in etcd kube-apiserver kube-controller-manager kube-scheduler; do
     rm -f "manifests/$part.yaml"

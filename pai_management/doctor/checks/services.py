@@ -84,13 +84,13 @@ def _judge(seen: Observations, trouble: Trouble) -> Finding:
             return Finding("service-image-missing", name, fault.cause, fix, detail, needs=needs)
         fix = f"{fault.fix} {start} puts back what the configuration says."
         return Finding("service-failing", name, fault.cause, fix, detail, needs=needs)
-    pod = trouble.pods[0] if trouble.pods else None
+    first = trouble.pods[0] if trouble.pods else None
     return Finding(
         "service-not-ready",
         name,
-        f"{title(pod)} is not ready." if pod else "Not all of its pods are there.",
+        f"{title(first)} is not ready." if first else "Not all of its pods are there.",
         f"If it has just started, wait. Otherwise read `paictl service logs -p DIR -n {name}`.",
-        last_words(seen, pod) if pod else "",
+        last_words(seen, first) if first else "",
         needs=needs,
     )
 
