@@ -114,4 +114,4 @@ def backup_settings(
         "s3": keys.s3 and keys.s3.model_dump(),
     }
     folder = Path(document.source).parent
-    return BackupSettings(schedule, local_path(keys.ssh and keys.ssh.key_file, folder))
+    return BackupSettings(schedule, local_path(keys.ssh.key_file if keys.ssh else None, folder))

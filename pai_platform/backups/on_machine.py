@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import asyncssh
 from asyncssh import SFTPAttrs, SFTPClient
@@ -49,8 +49,7 @@ class OnMachine:
         async def download(sftp: SFTPClient) -> bytes:
             digest = hashlib.sha256()
             async with sftp.open(self._path(name), "rb") as file:
-                block: bytes
-                while block := await file.read(_BYTES_AT_ONCE):
+                while block := cast(bytes, await file.read(_BYTES_AT_ONCE)):
                     digest.update(block)
             return digest.digest()
 
