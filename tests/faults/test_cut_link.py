@@ -33,7 +33,7 @@ def test_a_cut_link_is_named_and_the_next_run_finishes(configured, machines, mom
     errors = said[said.index("error: ") :]
     print(errors)
     assert status == 1
-    assert f"{machine.name}" in errors
+    assert errors.startswith(f"error: {machine.address}: ")
     assert "Lost the connection while " in errors
     assert "run the command again" in errors
     assert "Traceback" not in said

@@ -1,5 +1,6 @@
 """A disk fills up during k8s-bootup, on a machine or on the admin's computer."""
 
+import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -62,10 +63,10 @@ def test_a_machine_s_disk_for_programs_and_for_etcd(configured, machines):
             configured, machines, lambda: (enlarge_master_s(), enlarge_worker_s())
         )
         configured.paictl("cluster", "k8s-clean", "--yes")
-    of_master, of_worker = errors.split("error: ")[1:]
-    assert master.name in of_master
+    of_master, of_worker = re.split(r"(?m)^error: ", errors)[1:]
+    assert of_master.startswith(master.address)
     assert "at /var/lib/etcd" in of_master
-    assert worker.name in of_worker
+    assert of_worker.startswith(worker.address)
     assert "at /opt/paictl" in of_worker
 
 
