@@ -9,6 +9,7 @@ restart no pod and need no service.
 import json
 import re
 import shlex
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -26,6 +27,9 @@ QUICK = ("stopped kubelet", "forwarding off")
 DISK = "/datastorage/storage"
 MANIFESTS = "/etc/kubernetes/manifests"
 PKI = "/etc/kubernetes/pki"
+
+_LIST_DISK = f"mkdir -p {DISK}; echo 'planted {DISK} tmpfs size=4m 0 0' >>/etc/fstab"
+_UNLIST_DISK = f"sed -i '/^planted /d' /etc/fstab; umount {DISK}"
 
 
 @dataclass(frozen=True)
@@ -166,6 +170,13 @@ def _lose_large_packets(patient):
     )
 
 
+def _fit_the_network(patient, finding):
+    patient.type_in(finding, "sudo ip link")
+    assert "two minutes" in finding["fix"]
+    time.sleep(120)
+    patient.type_in(finding, "paictl cluster k8s-bootup")
+
+
 def _widen_again(patient):
     run_on(
         patient.worker, "iptables -t raw -F; iptables -t raw -X NARROW; ip link set eth0 mtu 1500"
@@ -277,7 +288,7 @@ FAULTS = {
         "large-packets-lost",
         "packets of 1400 bytes arrive",
         _lose_large_packets,
-        typing("sudo ip link", "paictl cluster k8s-bootup"),
+        _fit_the_network,
         tidy=_widen_again,
     ),
     "flushed Service rules": Fault(
@@ -300,16 +311,12 @@ FAULTS = {
     "read-only disk": Fault(
         "disk-read-only",
         DISK,
-        small_disk("size=4m,ro"),
+        f"{_LIST_DISK}; mount -o ro {DISK}",
         typing("sudo mount"),
-        tidy=f"umount {DISK}",
+        tidy=_UNLIST_DISK,
     ),
     "unmounted disk": Fault(
-        "disk-unmounted",
-        DISK,
-        f"mkdir -p {DISK}; echo 'planted {DISK} tmpfs size=4m 0 0' >>/etc/fstab",
-        typing("sudo mount"),
-        tidy=f"sed -i '/^planted /d' /etc/fstab; umount {DISK}",
+        "disk-unmounted", DISK, _LIST_DISK, typing("sudo mount"), tidy=_UNLIST_DISK
     ),
     "wrong clock": Fault(
         "clock-wrong",

@@ -99,7 +99,8 @@ def _narrow(seen: Observations, culprit: Machine | None, gaps: list[Gap]) -> Fin
         f"Between {_between(culprit, gaps)}, packets of {mtu} bytes arrive and larger ones are "
         "lost, so transfers stall.",
         f"Raise the MTU of the network's switches, or lower the link's for good: `{command}`"
-        f"{'' if culprit else ' on every machine'}, and then `paictl cluster k8s-bootup -p DIR`.",
+        f"{'' if culprit else ' on every machine'}. Connections that are open stall until they are "
+        "made anew, so wait two minutes, and then run `paictl cluster k8s-bootup -p DIR`.",
     )
 
 
