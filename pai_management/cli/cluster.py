@@ -223,7 +223,9 @@ def status(folder: Path, as_json: bool) -> None:
     """Show each machine's state. Fails unless all are Ready."""
     config = options.open_configuration(folder)
     with connect_all(machine.login for machine in config.machines) as fleet:
-        statuses = list(machine_statuses(take_survey(config, fleet)))
+        survey = take_survey(config, fleet)
+        local_kubectl.avoid_dead_master(survey, fleet)
+    statuses = list(machine_statuses(survey))
     if as_json:
         click.echo(json.dumps([asdict(each) for each in statuses], indent=2))
     else:

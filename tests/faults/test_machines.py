@@ -19,7 +19,7 @@ from tests.support.lab import run_on
 from tests.support.lab_clusters import Blueprint
 from tests.support.lab_jobs import WAIT_FOR_GO, patiently, pods_of, say_go
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(1800)]
 
 BLUEPRINT = Blueprint(3, hadoop=True, keys={"master-takes-jobs": True})
 DATA = "/datastorage"

@@ -20,7 +20,7 @@ from tests.support.lab import run_on
 from tests.support.lab_clusters import Blueprint, write_quick_start
 from tests.support.lab_jobs import WAIT_FOR_GO, pods_of, say_go
 
-pytestmark = [pytest.mark.lab, pytest.mark.long]
+pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(1800)]
 
 BLUEPRINT = Blueprint(machines=2, spare=2, services=("-n", "rest-server"))
 
