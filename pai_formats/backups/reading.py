@@ -25,7 +25,6 @@ from pai_formats.problems import PaiError, Problem
 SNAPSHOT = "etcd/snapshot.db"
 MEMBERSHIP = "machine/membership.json"
 PEERS = "machine/peers"
-AUTHORITY = "kubernetes/pki/ca.crt"
 # What a master cannot make anew. The other certificates come from these.
 KEYS = (
     *(
