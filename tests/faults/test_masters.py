@@ -19,6 +19,7 @@ from tests.support.job_texts import job_text, role
 from tests.support.lab import run_on
 from tests.support.lab_clusters import Blueprint, write_quick_start
 from tests.support.lab_jobs import WAIT_FOR_GO, pods_of, say_go
+from tests.support.outages import power_cut
 
 pytestmark = [pytest.mark.lab, pytest.mark.long, pytest.mark.timeout(1800)]
 
@@ -230,7 +231,7 @@ def test_a_lost_quorum_points_to_restore_and_returns_with_the_masters(admin, mac
     await_health(admin)
 
 
-def test_three_masters_from_the_first_boot(admin, machines, tmp_path):
+def test_three_masters_from_the_first_boot_come_back_from_a_power_cut(admin, machines, tmp_path):
     admin.paictl("cluster", "k8s-clean", "--yes")
     masters = machines[1:]
     for machine in masters:
@@ -242,3 +243,6 @@ def test_three_masters_from_the_first_boot(admin, machines, tmp_path):
     fresh.paictl("cluster", "k8s-bootup")
     assert voters(masters[0]).keys() == names(*masters) == ready_nodes(fresh)
     assert "Nothing needed to change" in fresh.paictl("cluster", "k8s-bootup").stdout
+
+    power_cut(masters)
+    await_health(fresh)

@@ -66,10 +66,13 @@ def follow_api_name(host: Host) -> Iterator[Change]:
 
 
 def haproxy_settings(config: Configuration) -> str:
-    """TLS passes through untouched, so it holds no key, and clients check the server themselves."""
+    """TLS passes through untouched, so it holds no key, and clients check the server themselves.
+
+    While no master is ready, it must hang up at once. A restarted kubelet mounts nothing, not even
+    etcd's folder, for as long as its first request is open.
+    """
     masters = sorted((master.node_name, master.address) for master in config.masters)
-    checked = "".join(f"    server {name} {ip}:{API_PORT} check\n" for name, ip in masters)
-    spare = "".join(f"    server {name}_anyway {ip}:{API_PORT} backup\n" for name, ip in masters)
+    servers = "".join(f"    server {name} {ip}:{API_PORT} check\n" for name, ip in masters)
     return f"""\
 global
     uid 65534
@@ -94,7 +97,4 @@ listen masters
     default-server inter 2s fall 3 rise 1 check-ssl verify none
     # Clients would take most of a minute to notice that their master is dead.
     default-server on-marked-down shutdown-sessions
-{checked}\
-    # While none is ready, as when etcd elects a leader, a slow answer is better than none.
-    option allbackups
-{spare}"""
+{servers}"""
