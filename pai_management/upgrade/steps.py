@@ -32,21 +32,35 @@ _KUBEADM_FIX = (
     "mend the cause, and run this again."
 )
 
-_AWAIT_OWN_API_SERVER = f"""{KUBERNETES_ENVIRONMENT}
-deadline=$(($(date +%s) + {_PATIENCE_SECONDS}))
-until said=$({KUBECTL} --server https://127.0.0.1:{API_PORT} --request-timeout=5s \\
-    get --raw /readyz 2>&1); do
-    [ "$(date +%s)" -lt "$deadline" ] || {{ echo "$said" | cut -c 1-400 >&2; exit 1; }}
+
+def _await_own_api_server(answers_in_a_row: int = 1) -> str:
+    return f"""{KUBERNETES_ENVIRONMENT}
+deadline=$(($(date +%s) + {_PATIENCE_SECONDS})) answers=0
+while :; do
+    if said=$({KUBECTL} --server https://127.0.0.1:{API_PORT} --request-timeout=5s \\
+        get --raw /readyz 2>&1); then
+        answers=$((answers + 1))
+        [ "$answers" -lt {answers_in_a_row} ] || break
+    else
+        answers=0
+        [ "$(date +%s)" -lt "$deadline" ] || {{ echo "$said" | cut -c 1-400 >&2; exit 1; }}
+    fi
     sleep 1
 done
 """
+
+
+# A new kubelet may restart etcd and the API server, some seconds after it has reported Ready.
 AWAIT_API_SERVER = Run(
-    "get an answer from its API server", _AWAIT_OWN_API_SERVER, _KUBEADM_FIX, _PATIENCE_SECONDS + 30
+    "get steady answers from its API server",
+    _await_own_api_server(answers_in_a_row=15),
+    _KUBEADM_FIX,
+    _PATIENCE_SECONDS + 120,
 )
 AWAIT_EARLIER_RUN = Run(
     "wait for the control plane, which an earlier run was upgrading",
     f"[ -e {APPLIED}/{UPGRADE_NOTE} ] || exit 0\nflock {_KUBEADM_LOCK} true\n"
-    + _AWAIT_OWN_API_SERVER,
+    + _await_own_api_server(),
     _KUBEADM_FIX,
     _KUBEADM_SECONDS + _PATIENCE_SECONDS,
 )
@@ -95,7 +109,7 @@ def run_kubeadm(host: Host, *, is_first: bool = False) -> Run:
         lock=_KUBEADM_LOCK,
     )
     if host.machine.is_control_plane:
-        text += _AWAIT_OWN_API_SERVER + record(_CONTROL_PLANE_DONE, version)
+        text += _await_own_api_server() + record(_CONTROL_PLANE_DONE, version)
     return Run(f"run kubeadm upgrade {action}", text, _KUBEADM_FIX, _KUBEADM_SECONDS)
 
 
