@@ -24,7 +24,7 @@ REQUIREMENTS = (
     "rich>=13",
     "websockets>=15",
 )
-ONLY_FOR_THE_CLUSTER = {"pai_formats/registry_tokens.py"}
+ONLY_FOR_THE_CLUSTER = ("pai_formats/backups/", "pai_formats/registry_tokens.py")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ def _sources() -> Iterator[tuple[str, bytes]]:
     for package in (pai_client, pai_formats):
         root = Path(package.__path__[0])
         for path in sorted([*root.rglob("*.py"), root / "py.typed"]):
-            if (name := path.relative_to(root.parent).as_posix()) not in ONLY_FOR_THE_CLUSTER:
+            name = path.relative_to(root.parent).as_posix()
+            if not name.startswith(ONLY_FOR_THE_CLUSTER):
                 yield name, path.read_bytes()
 
 
