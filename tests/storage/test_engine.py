@@ -91,7 +91,8 @@ def test_no_port_serves_a_caller_without_the_keys(engine, ada):
         f"{engine.master}:4336/artifacts": 403,
         f"{worker}:4335/1,01637037d6": 401,
     }
-    with httpx.Client(trust_env=False, timeout=30) as web:
+    # The S3 port opens some seconds after the others.
+    with httpx.Client(transport=httpx.HTTPTransport(retries=8), timeout=30) as web:
         assert {url: web.get(f"http://{url}").status_code for url in refused} == refused
         assert web.put(f"http://{worker}:4335/1,01637037d6", content=b"x").status_code == 401
 

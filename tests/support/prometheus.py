@@ -82,6 +82,8 @@ def running_prometheus(folder, series=(), alerts=()):
 
 def _store(folder, series):
     now, lines = int(time.time()) - 1, []
+    if now % STEP_SECONDS == 0:
+        now -= 1  # A sample on the edge between two of a chart's steps would count in both.
     for each in sorted(series, key=lambda each: each.name):
         labels = ",".join(
             f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in each.labels.items()
