@@ -13,6 +13,7 @@ from pai_platform.experiments.searchers import Search
 from pai_platform.experiments.states import ExperimentState
 from pai_platform.experiments.trial_jobs import JobMaker
 from pai_platform.experiments.warm_start import source_checkpoint
+from pai_platform.jobs.hdfs_folders import make_home_for_trials
 from pai_platform.jobs.submission import require_code
 from pai_platform.settings import Settings
 from pai_platform.store import Database, utc_now
@@ -51,6 +52,7 @@ def create_experiment(
     """Once this returns, the experiment is safely stored. The engine starts its trials."""
     pool = check_experiment(database, settings, user, parsed)
     require_code(artifacts, user.name, code_sha256)
+    make_home_for_trials(settings, user.name)
     seed = secrets.randbits(31) if parsed.experiment.seed is None else parsed.experiment.seed
     # A default pool that changes later must not move the trials that are yet to come.
     experiment = parsed.experiment.model_copy(update={"seed": seed, "pool": pool})

@@ -17,6 +17,7 @@ from pai_platform.errors import ForbiddenUserError
 from pai_platform.experiments.scripts import shell_word, trial_script
 from pai_platform.experiments.states import TrialState
 from pai_platform.jobs.allotment import Allotment, allot
+from pai_platform.jobs.hdfs_folders import trial_with_hdfs
 from pai_platform.jobs.submission import add_job, checked_row
 from pai_platform.jobs.trial_kit import equip
 from pai_platform.settings import Settings
@@ -56,7 +57,7 @@ class JobMaker:
         )
         with database.transaction() as session:
             checked_row(session, settings, user.name, template)
-        return cls(experiment, settings, template)
+        return cls(experiment, settings, trial_with_hdfs(settings, user.name, template))
 
     def submit(self, session: Session, row: ExperimentRow, trial: TrialRow) -> None:
         """In the transaction that records it, so that no trial gets two jobs, or none."""

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from pai_formats.jobs import Job, ParsedJob
@@ -21,12 +22,10 @@ def with_hdfs(
     settings: Settings, artifacts: ArtifactStore, user: str, parsed: ParsedJob
 ) -> ParsedJob:
     """Only code that cannot be fetched stops a job. It may need nothing else of HDFS."""
-    if hdfs.hadoop_name(user) == settings.hdfs.superuser:
+    if _is_barred(settings, user):
         lacks = _what_it_lacks(parsed.job, "is closed to this name", "Ask for another account.")
         return replace(parsed, warnings=(*parsed.warnings, *lacks))
-    job = parsed.job.model_copy(
-        update={"hdfs_uri": settings.hdfs.uri, "webhdfs_url": settings.hdfs.webhdfs_url}
-    )
+    job = _with_addresses(settings, parsed.job)
     output_dir = f"$PAI_DEFAULT_FS_URI/Output/{hdfs.hadoop_name(user)}/$PAI_JOB_NAME"
     needs_output = job.origin == "openpai-v1" and not job.output_dir
     warnings = []
@@ -50,6 +49,31 @@ def with_hdfs(
             cause = f"`codeDir` is not fetched: this cluster's HDFS is {settings.hdfs.uri}."
             warnings.append(Problem(cause, f"Start it with $PAI_DEFAULT_FS_URI. Or: {_UPLOAD_IT}"))
     return replace(parsed, job=job, warnings=(*parsed.warnings, *warnings))
+
+
+def trial_with_hdfs(settings: Settings, user: str, job: Job) -> Job:
+    """By the settings alone: the engine that starts trials must never wait for HDFS."""
+    return _with_addresses(settings, job) if _serves_trials(settings, user) else job
+
+
+def make_home_for_trials(settings: Settings, user: str) -> None:
+    if _serves_trials(settings, user):
+        with suppress(ApiError):
+            hdfs.HdfsFiles(settings.hdfs, user).make_folder("hdfs://~")
+
+
+def _serves_trials(settings: Settings, user: str) -> bool:
+    return settings.hdfs.is_configured and not _is_barred(settings, user)
+
+
+def _is_barred(settings: Settings, user: str) -> bool:
+    return hdfs.hadoop_name(user) == settings.hdfs.superuser
+
+
+def _with_addresses(settings: Settings, job: Job) -> Job:
+    return job.model_copy(
+        update={"hdfs_uri": settings.hdfs.uri, "webhdfs_url": settings.hdfs.webhdfs_url}
+    )
 
 
 def _fetch(settings: Settings, artifacts: ArtifactStore, user: str, address: str) -> str:
