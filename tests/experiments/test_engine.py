@@ -15,6 +15,7 @@ from pai_platform.store import utc_now
 from tests.experiments.files import ASHA, RATE
 from tests.experiments.scripted_experiment import USER, ScriptedExperiment
 from tests.jobs.scripted_cluster import shortage
+from tests.support.postgres import free_port
 
 
 @pytest.fixture
@@ -295,3 +296,11 @@ def test_bind_mounts_reach_only_into_what_the_admin_has_listed(platform_with):
     [pod] = mounting("/mnt/scratch/sets/a").running()[0].job.pods
     wanted = {"name": "scratch", "mountPath": "/data", "readOnly": True, "subPath": "sets/a"}
     assert wanted in pod.manifest["spec"]["containers"][0]["volumeMounts"]
+
+
+@pytest.mark.parametrize("is_configured", [False, True])
+def test_a_trial_is_told_of_hdfs_even_while_that_is_down(platform_with, is_configured):
+    off = {"webhdfs_url": f"http://127.0.0.1:{free_port()}", "is_configured": is_configured}
+    [pod] = ScriptedExperiment(platform_with(hdfs=off)).running()[0].job.pods
+    given = {each["name"] for each in pod.manifest["spec"]["containers"][0]["env"]}
+    assert ({"PAI_WEBHDFS_URI", "HADOOP_USER_NAME"} <= given) == is_configured
