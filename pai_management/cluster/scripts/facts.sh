@@ -26,7 +26,9 @@ section listeners; ss -Hlntup
 section resolvers; cat /etc/resolv.conf
 section resolved-resolvers; cat /run/systemd/resolve/resolv.conf
 section ufw; grep '^ENABLED=yes' /etc/ufw/ufw.conf
-section sysctls; grep -H . /proc/sys/net/ipv4/ip_forward /proc/sys/net/bridge/bridge-nf-call-iptables
+section sysctls
+grep -H . /proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv4/tcp_retries2 \
+    /proc/sys/net/bridge/bridge-nf-call-iptables
 
 section swaps; tail -n +2 /proc/swaps
 section fstab; cat /etc/fstab

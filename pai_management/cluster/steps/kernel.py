@@ -7,7 +7,12 @@ from pai_management.cluster.managed_files import MODULES, SYSCTLS
 from pai_management.cluster.target import Host
 
 _MODULES = ("overlay", "br_netfilter")
-_SYSCTLS = {"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}
+_SYSCTLS = {
+    "net.ipv4.ip_forward": "1",
+    "net.bridge.bridge-nf-call-iptables": "1",
+    # Give a silent peer up after 100 s. A write to the shared files would wait 15 minutes for it.
+    "net.ipv4.tcp_retries2": "8",
+}
 
 
 def tune_kernel(host: Host) -> Iterator[Change]:
@@ -25,7 +30,7 @@ def tune_kernel(host: Host) -> Iterator[Change]:
     lines = [f"modprobe {module}" for module in modules]
     lines += [f"echo {v} > /proc/sys/{key.replace('.', '/')}" for key, v in _SYSCTLS.items()]
     yield Run(
-        "turn on forwarding and bridge filtering",
+        "set forwarding, bridge filtering and TCP's patience",
         "\n".join(lines) + record("kernel", inputs),
         fix=(
             "Run `modprobe br_netfilter` on this container's host, then run this again."
