@@ -7,9 +7,11 @@ from tests.support.admin import eventually
 from tests.support.lab import run_on
 from tests.support.pods import BUSYBOX, fetches, start_web_pod
 
+# The certificates' timer writes its own folder two minutes after a machine's boot.
 _STATE = """
     systemctl show -p ExecMainStartTimestampMonotonic kubelet paictl-containerd paictl-network
-    find /etc /opt /var/lib/paictl/applied /var/lib/paictl/blobs -type f -printf '%p %T@\\n' | sort
+    find /etc /opt /var/lib/paictl/applied /var/lib/paictl/blobs \\
+        -path /etc/kubernetes/tmp/paictl-renewal -prune -o -type f -printf '%p %T@\\n' | sort
 """
 _HALF_DONE = """
     find /etc /opt/paictl -name '.paictl.*' -o -name '.*.[0-9]*[0-9]' -path '/opt/*'
