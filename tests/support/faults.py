@@ -108,6 +108,6 @@ def small_disk(folder, mebibytes, machine=None):
     path = shlex.quote(str(folder))
     run(f"mkdir -p {path} && mount -t tmpfs -o size={mebibytes}m,mode=755 tmpfs {path}")
     try:
-        yield lambda: run(f"mount -o remount,size=2g {path}")
+        yield lambda: run(f"mount --options-mode ignore -o remount,size=2g {path}")
     finally:
         run(f"umount --lazy {path}")

@@ -37,7 +37,8 @@ while kill -0 "$worker" 2>/dev/null; do
     if [ -n "$log" ]; then
         kill "$worker"
         echo "$(basename "$(dirname "$log")") keeps crashing. Its last lines:" >&2
-        tail -n 8 "$log" | cut -d' ' -f4- | cut -c 1-300 >&2
+        # Go's stack trace would push the cause out of them.
+        cut -d' ' -f4- "$log" | sed '/^goroutine [0-9]/,$d' | tail -n 8 | cut -c 1-300 >&2
         exit 1
     fi
     sleep 0.2
