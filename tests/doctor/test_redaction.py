@@ -153,3 +153,8 @@ def test_every_secret_of_the_configuration_is_known(tmp_path: Path):
         *("in-the-file", "of-ssh", "of-jump", "of-s3", "of proxy", "of-mail"),
         *("one", "two", "three"),
     }
+
+
+def test_an_unknown_key_goes_from_a_url():
+    key = "q7ZtB2xk/Lw9NcV0mHs4+Ue8RdY1pGa5/Jf3TnK6oXi"
+    assert Redactor([]).text(f"GET ?x={quote(key, safe='')} 200") == "GET ?x=[removed] 200"

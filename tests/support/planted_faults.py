@@ -21,6 +21,7 @@ from pai_management import lab
 from pai_management.progress import Progress
 from tests.support.admin import Admin, eventually
 from tests.support.lab import run_on
+from tests.support.lab_jobs import patiently
 
 QUICK = ("stopped kubelet", "forwarding off")
 
@@ -238,6 +239,12 @@ def _evict_the_squatter(patient, finding):
     patient.type_in(finding, "paictl service start")
 
 
+def _switch_the_master_on(patient, finding):
+    """For its first moments, Kubernetes still tells that the services are ready."""
+    lab.start_machine(patient.master, Progress())
+    patiently(patient.admin.client).close()
+
+
 # The lab's machines share the host's clock. These two programs stand in for one of their own.
 _WRONG_CLOCK = """
 cd /usr/local/bin
@@ -395,7 +402,7 @@ FAULTS = {
         "machine-down",
         "off or unplugged",
         lambda patient: lab.stop_machine(patient.master, Progress()),
-        lambda patient, finding: lab.start_machine(patient.master, Progress()),
+        _switch_the_master_on,
         on="master",
         explains="api-silent",
     ),

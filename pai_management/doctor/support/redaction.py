@@ -9,7 +9,7 @@ import secrets
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 REMOVED = "[removed]"
 
@@ -40,7 +40,7 @@ _PATTERNS = (
     r"A[KS]IA([A-Z0-9]{16})",
 )
 _HEXADECIMAL = re.compile(r"(?<![0-9a-f])(?<!sha256:)[0-9a-f]{24,}")
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{32,}=*")
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/_-]|%2[BFbf]){32,}=*")  # Also as it is in a URL.
 
 
 class Redactor:
@@ -61,7 +61,7 @@ class Redactor:
         # All are looked for in the original: taking one out could disguise its neighbour.
         matches = (match for pattern in self._patterns for match in pattern.finditer(text))
         spans = [match.span(match.lastindex or 0) for match in matches]
-        spans += [run.span() for run in _BASE64.finditer(text) if _looks_random(run[0])]
+        spans += [run.span() for run in _BASE64.finditer(text) if _looks_random(unquote(run[0]))]
         kept: list[str] = []
         position = 0
         for start, end in sorted(spans):
