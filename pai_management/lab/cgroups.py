@@ -35,10 +35,18 @@ def note_new_cgroups(container: str) -> None:
         ledger.writelines(f"{group}\n" for group in groups if not group.exists())
 
 
+def thaw(container: str) -> None:
+    """runc freezes a group to set it up. On cgroup v1, what it leaves frozen cannot be killed."""
+    for group in _groups_of(container):
+        for folder, _, files in os.walk(group):
+            if "freezer.state" in files:
+                with suppress(OSError):  # Gone meanwhile.
+                    Path(folder, "freezer.state").write_text("THAWED")
+
+
 def remove_cgroups(container: str) -> None:
-    for group in _noted_and_nested():
-        if group.name.endswith(f".{container}"):
-            _remove_tree(group)
+    for group in _groups_of(container):
+        _remove_tree(group)
 
 
 def remove_pivot_cgroups() -> None:
@@ -61,6 +69,10 @@ def own_cgroups(mounts: str, memberships: str) -> Iterator[Path]:
 
 def _host_runs_systemd() -> bool:
     return Path("/run/systemd/system").is_dir()
+
+
+def _groups_of(container: str) -> list[Path]:
+    return [group for group in _noted_and_nested() if group.name.endswith(f".{container}")]
 
 
 def _noted_and_nested() -> set[Path]:

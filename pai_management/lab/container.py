@@ -79,6 +79,7 @@ def stop(machine: LabMachine) -> None:
     if network_exists() and any(map(is_its, processes())):
         attempt("timeout", "20", *_lxc("lxc-stop", machine), "--kill")
         wait_until(lambda: not any(map(is_its, processes())), 5)
+    cgroups.thaw(machine.container)
     end_processes(is_its)  # Only a crash leaves any.
     cgroups.remove_cgroups(machine.container)
 
