@@ -9,10 +9,10 @@ name_the_api_server() {
     # cloud-init rewrites /etc/hosts at every boot. It may be a bind mount, so it is not replaced.
     entry="$api_address $api_name # paictl"
     grep -qxF "$entry" /etc/hosts && return
-    others=$(grep -v '# paictl$' /etc/hosts || true)
+    others=$(grep -v '# paictl$' /etc/hosts || true; echo .) # The dot keeps blank last lines.
     # Written over and then cut to length: emptying it first would lose it on a full disk.
-    printf '%s\n%s\n' "$others" "$entry" 1<> /etc/hosts
-    truncate -s "$(printf '%s\n%s\n' "$others" "$entry" | wc -c)" /etc/hosts
+    printf '%s%s\n' "${others%.}" "$entry" 1<> /etc/hosts
+    truncate -s "$(printf '%s%s\n' "${others%.}" "$entry" | wc -c)" /etc/hosts
 }
 
 lead_to_the_balancer() {
