@@ -123,6 +123,7 @@ def take_kubernetes_off(facts: Facts, *, erase_bundle: bool) -> Run:
             route_protocol=ROUTE_PROTOCOL,
             api_name=API_NAME,
             etcd_data=_etcd_data(facts),
+            containerd_root=paths.CONTAINERD_ROOT,
             containerd_run=paths.CONTAINERD_RUN,
             install_root=paths.INSTALL_ROOT,
             settings=paths.SETTINGS,

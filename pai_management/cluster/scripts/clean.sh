@@ -47,9 +47,10 @@ for unit in $units; do
     stop_unit "$unit"
 done
 
-# Each pod's network namespace is named in the record of its sandbox.
-cat "$sandboxes"/*/config.json 2>/dev/null |
-    grep -o 'netns/cni-[0-9a-f-]*' | sort -u | while read -r namespace; do
+# Each pod's network namespace is named in the record of its sandbox. One that was only just
+# starting is in containerd's database alone.
+cat "$sandboxes"/*/config.json "$containerd_root"/io.containerd.metadata.*/meta.db 2>/dev/null |
+    grep -aoE 'netns/cni-[0-9a-f-]{36}' | sort -u | while read -r namespace; do
     ip netns delete "${namespace#netns/}" 2>/dev/null || true
 done
 for sandbox in "$sandboxes"/*; do
