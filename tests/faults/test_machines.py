@@ -194,7 +194,7 @@ def test_it_joins_again_when_every_token_is_gone(admin, machines, workers, files
     assert (admin.folder / "cluster-configuration.yaml").read_text().endswith(COMMENT)
     assert not admin.get(*tokens)["items"]
     assert listed(admin)[newcomer.name]["marks"] == []
-    job = start_job_on(newcomer, admin, researcher, "echo here >~/x", WAIT_FOR_GO)
+    job = start_job_on(newcomer, admin, researcher, "echo here >$PAI_HOME/x", WAIT_FOR_GO)
     say_go(admin, pods_of(admin, researcher))
     assert researcher.ended(job).state == "SUCCEEDED"
     assert b"".join(researcher.client.files.read("x")) == b"here\n"
