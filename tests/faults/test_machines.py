@@ -211,7 +211,7 @@ def test_it_joins_again_when_every_token_is_gone(admin, machines, workers, files
 
 
 def test_a_lost_disk_is_filled_again(admin, machines, workers, files):
-    owner = workers[1]
+    owner = max(workers, key=lambda machine: len(volumes_on(machine)))
     volumes = volumes_on(owner)
     # Blocks of deleted files may linger, so only those are followed that the master has too.
     blocks = blocks_on(owner) & blocks_on(machines[0])
