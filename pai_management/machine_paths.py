@@ -4,6 +4,7 @@ INSTALL_ROOT = "/opt/paictl"
 BIN = f"{INSTALL_ROOT}/bin"
 CNI_BIN = f"{INSTALL_ROOT}/cni"
 JOB_RUNTIME = f"{INSTALL_ROOT}/runtime"
+BUSYBOX = f"{JOB_RUNTIME}/busybox"
 BALANCER = f"{INSTALL_ROOT}/balancer"
 NVIDIA_TOOLKIT = f"{INSTALL_ROOT}/nvidia"
 
@@ -24,6 +25,7 @@ STORAGE_RUN = "/run/paictl-storage"
 
 ADMIN_KUBECONFIG = "/etc/kubernetes/admin.conf"
 API_PORT = 6443
+RELAY_PORT = 9190
 
 CTR = f"{BIN}/ctr --address {CONTAINERD_SOCKET} --namespace k8s.io"
 KUBECTL = f"{BIN}/kubectl --kubeconfig {ADMIN_KUBECONFIG}"

@@ -5,8 +5,10 @@ from pai_management.bundle.delivery import ensure_files, ensure_images, send_fil
 from pai_management.bundle.gpu_parts import ROCM_PLUGIN
 from pai_management.bundle.inventory import INVENTORY_SCRIPT, Inventory, parse_inventory
 from pai_management.bundle.model import Blob, Bundle, HostFile, Image, host_architecture
+from pai_management.bundle.relay import DIRECT, Relay, relay_among
 
 __all__ = [
+    "DIRECT",
     "INVENTORY_SCRIPT",
     "ROCM_PLUGIN",
     "Blob",
@@ -15,6 +17,7 @@ __all__ = [
     "HostFile",
     "Image",
     "Inventory",
+    "Relay",
     "build_bundle",
     "ensure_files",
     "ensure_images",
@@ -22,6 +25,7 @@ __all__ = [
     "host_architecture",
     "obtain_bundle",
     "parse_inventory",
+    "relay_among",
     "send_files",
     "send_images",
 ]

@@ -1,170 +1,145 @@
 """Sends a machine the files and images that it lacks. The machine checks every digest itself."""
 
 import json
-import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from shlex import quote
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle.inventory import (
-    FINGERPRINT,
     INVENTORY_SCRIPT,
     PINNED_LABEL,
-    RECEIPT_SUFFIX,
     Inventory,
     parse_inventory,
 )
-from pai_management.bundle.model import Blob, HostFile, Image
+from pai_management.bundle.model import HostFile, Image
 from pai_management.bundle.oci import MANIFEST_TYPE, compact_json, descriptor
-from pai_management.bundle.store import gzipped, gzipped_path, sha256_of
-from pai_management.machine_paths import BLOBS, CTR
+from pai_management.bundle.offers import Offer
+from pai_management.bundle.parcels import DAMAGED, Parcel, blob_parcel, file_parcel
+from pai_management.bundle.relay import DIRECT, Relay
+from pai_management.bundle.store import gzipped_path, sha256_of
+from pai_management.machine_paths import BLOBS, BUSYBOX, CTR
 from pai_management.progress import Progress
 from pai_management.remote import Connection
 
 _CHUNK_BYTES = 1 << 18
 _SLOWEST_BYTES_PER_SECOND = 50_000
-_DAMAGED = "damaged"
 
 
-@dataclass(frozen=True)
-class _Parcel:
-    label: str
-    blob: Blob
-    source: Path
-    """What travels: the blob, or its compressed copy."""
-    unpack: str
-    """Shell that checks "$partial" and puts it in its place, or else fails or calls `damaged`."""
-
-    @property
-    def partial(self) -> str:
-        return f"{BLOBS}/partial/{self.source.name}"
-
-
-def send_files(connection: Connection, files: Iterable[HostFile], progress: Progress) -> None:
+def send_files(
+    connection: Connection, files: Iterable[HostFile], progress: Progress, relay: Relay = DIRECT
+) -> None:
     """Each is renamed into place, so a running program is never overwritten."""
-    if parcels := [_file_parcel(file) for file in files]:
-        _send(connection, "programs", parcels, _read_inventory(connection), progress)
+    # With busybox, a machine can pass on all that follows.
+    ordered = sorted(files, key=lambda file: file.destination != BUSYBOX)
+    if parcels := [file_parcel(file) for file in ordered]:
+        _send(connection, "programs", parcels, _read_inventory(connection), progress, relay)
 
 
 def send_images(
-    connection: Connection, images: Iterable[Image], inventory: Inventory, progress: Progress
+    connection: Connection,
+    images: Iterable[Image],
+    inventory: Inventory,
+    progress: Progress,
+    relay: Relay = DIRECT,
 ) -> None:
     """Imports and pins those that are missing. paictl's containerd must be running."""
     images = inventory.missing_images(images)
     if not images:
         return
-    _send(connection, "images", _missing_blobs(images, inventory), inventory, progress)
+    send_layers(connection, images, inventory, progress, relay)
     if _import(connection, images):
         return
-    inventory = _read_inventory(connection)
-    _send(connection, "images", _missing_blobs(images, inventory), inventory, progress)
+    send_layers(connection, images, _read_inventory(connection), progress)
     if not _import(connection, images):
         cause = f"Files under {BLOBS} are damaged as soon as they are written."
         raise PaiError(Problem(cause, "Check this machine's disk and memory.", connection.name))
+
+
+def send_layers(
+    connection: Connection,
+    images: Iterable[Image],
+    inventory: Inventory,
+    progress: Progress,
+    relay: Relay = DIRECT,
+) -> None:
+    parcels = {blob: blob_parcel(blob, image.reference) for image in images for blob in image.blobs}
+    missing = [p for p in parcels.values() if inventory.blob_sizes.get(p.path) != p.blob.size]
+    _send(connection, "images", missing, inventory, progress, relay)
 
 
 def ensure_files(connection: Connection, files: Iterable[HostFile], progress: Progress) -> None:
     send_files(connection, _read_inventory(connection).missing_files(files), progress)
 
 
-def ensure_images(connection: Connection, images: Iterable[Image], progress: Progress) -> None:
-    send_images(connection, images, _read_inventory(connection), progress)
+def ensure_images(
+    connection: Connection, images: Iterable[Image], progress: Progress, relay: Relay = DIRECT
+) -> None:
+    send_images(connection, images, _read_inventory(connection), progress, relay)
 
 
 def _read_inventory(connection: Connection) -> Inventory:
     return parse_inventory(connection.run(INVENTORY_SCRIPT, doing="listing its images").stdout)
 
 
-def _file_parcel(file: HostFile) -> _Parcel:
-    folder, name = posixpath.split(file.destination)
-    unpack = f"""
-mkdir -p {quote(folder)}
-cd {quote(folder)}
-name={quote(name)}
-trap 'rm -f ".$name.$$"' EXIT
-if ! gzip -dc <"$partial" >".$name.$$"; then
-  gzip -t <"$partial" || damaged
-  exit 1  # The archive is sound, so the disk is full, and gzip has said so.
-fi
-[ "$(sha256sum <".$name.$$")" = "{file.blob.sha256}  -" ] || damaged
-chmod {file.mode:o} ".$name.$$"
-mv -f ".$name.$$" "$name"
-rm -f "$partial"  # Before the receipt, since no later run looks at a file that has one.
-echo "{file.blob.digest} $({FINGERPRINT} "$name")" >".$name{RECEIPT_SUFFIX}"
-"""
-    return _Parcel(name, file.blob, gzipped(file.blob), unpack)
-
-
-def _missing_blobs(images: Sequence[Image], inventory: Inventory) -> list[_Parcel]:
-    parcels = {}
-    for image in images:
-        for blob in image.blobs:
-            path = f"{BLOBS}/sha256/{blob.sha256}"
-            if inventory.blob_sizes.get(path) == blob.size:
-                continue
-            # Another sender of the same blob may have finished first, and moved the file away.
-            unpack = f"""
-if [ "$(stat -c %s {path} 2>/dev/null)" != {blob.size} ]; then
-  [ "$(sha256sum <"$partial")" = "{blob.sha256}  -" ] || damaged
-  mv -f "$partial" {path}
-fi
-"""
-            parcels[blob] = _Parcel(image.reference, blob, blob.path, unpack)
-    return list(parcels.values())
-
-
 def _send(
     connection: Connection,
     what: str,
-    parcels: Sequence[_Parcel],
+    parcels: Sequence[Parcel],
     inventory: Inventory,
     progress: Progress,
+    relay: Relay,
 ) -> None:
     total = sum(parcel.source.stat().st_size for parcel in parcels)
     with progress.transfer(f"{connection.name}: {what}", total) as advance:
         for parcel in parcels:
-            size = parcel.source.stat().st_size
-            already_there = min(inventory.blob_sizes.get(parcel.partial, 0), size)
-            advance(already_there)
-            if _send_from(connection, parcel, already_there, advance):
-                continue
-            advance(-size)
-            if not _send_from(connection, parcel, 0, advance):
-                raise _arrived_damaged(connection, parcel)
+            already_there = inventory.blob_sizes.get(parcel.partial, 0)
+            relay.deliver(
+                connection,
+                piece=(parcel.path, parcel.blob.digest),
+                fetch=partial(_fetch, connection, parcel, advance),
+                upload=partial(_upload, connection, parcel, already_there, advance),
+            )
 
 
-def _send_from(
-    connection: Connection, parcel: _Parcel, offset: int, advance: Callable[[int], None]
+def _fetch(
+    connection: Connection, parcel: Parcel, advance: Callable[[int], None], offer: Offer
 ) -> bool:
-    """Whether it arrived intact. Bytes go to fixed offsets, so two senders do not mix them up."""
-    script = f"""
-partial={parcel.partial}
-damaged() {{ rm -f "$partial"; echo {_DAMAGED}; exit 0; }}
-mkdir -p {BLOBS}/partial {BLOBS}/sha256
-dd of="$partial" bs=1M seek={offset} oflag=seek_bytes conv=notrunc status=none
-exec 9<{BLOBS}
-flock 9
-{parcel.unpack}
-rm -f "$partial"
-"""
+    script = parcel.fetch_script(offer.fetch_command(parcel.path, parcel.blob.size))
+    if is_intact := _receive(connection, parcel, script):
+        advance(parcel.source.stat().st_size)
+    return is_intact
 
-    def chunks() -> Iterator[bytes]:
+
+def _upload(
+    connection: Connection, parcel: Parcel, already_there: int, advance: Callable[[int], None]
+) -> None:
+    def chunks(offset: int) -> Iterator[bytes]:
+        advance(offset)
         with parcel.source.open("rb") as file:
             file.seek(offset)
             while chunk := file.read(_CHUNK_BYTES):
                 yield chunk
                 advance(len(chunk))
 
+    size = parcel.source.stat().st_size
+    for offset in (min(already_there, size), 0):
+        if _receive(connection, parcel, parcel.upload_script(offset), chunks(offset)):
+            return
+        advance(-size)
+    raise _arrived_damaged(connection, parcel)
+
+
+def _receive(
+    connection: Connection, parcel: Parcel, script: str, content: Iterable[bytes] = ()
+) -> bool:
+    """Whether it arrived intact."""
     timeout = 120 + parcel.blob.size // _SLOWEST_BYTES_PER_SECOND
     doing = f"receiving {parcel.label}"
-    return (
-        _DAMAGED not in connection.run(script, stdin=chunks(), timeout=timeout, doing=doing).stdout
-    )
+    return DAMAGED not in connection.run(script, stdin=content, timeout=timeout, doing=doing).stdout
 
 
-def _arrived_damaged(connection: Connection, parcel: _Parcel) -> PaiError:
+def _arrived_damaged(connection: Connection, parcel: Parcel) -> PaiError:
     blob = parcel.blob
     gzipped_path(blob).unlink(missing_ok=True)
     if sha256_of(blob.path) != blob.sha256:
@@ -203,7 +178,7 @@ if ! printf 'blobs/sha256/%s\\n' {blobs} | tar -cf - -b 128 oci-layout index.jso
   for blob in {blobs}; do
     if [ "$(sha256sum <"blobs/sha256/$blob")" != "$blob  -" ]; then
       rm -f "blobs/sha256/$blob"
-      echo {_DAMAGED}
+      echo {DAMAGED}
       status=0
     fi
   done
@@ -215,7 +190,7 @@ done
 """
     index = compact_json({"schemaVersion": 2, "manifests": manifests})
     result = connection.run(script, stdin=index, timeout=1800, doing="importing images")
-    return _DAMAGED not in result.stdout
+    return DAMAGED not in result.stdout
 
 
 def _media_type(image: Image) -> str:

@@ -1,13 +1,13 @@
 """k8s-bootup: read every machine, decide what each lacks, and act."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from pai_formats.problems import PaiError
-from pai_management.bundle import obtain_bundle
-from pai_management.cluster.changes import Change
+from pai_management.bundle import obtain_bundle, relay_among
+from pai_management.cluster.changes import Change, relayed
 from pai_management.cluster.etcd import Member
 from pai_management.cluster.joining import Invitation, join, withdraw_leftover_token
 from pai_management.cluster.lock import cluster_lock
@@ -64,9 +64,6 @@ MACHINE_STEPS = (
 )
 # Through that master, once all have joined and the further masters have their control planes.
 CLUSTER_STEPS = (label_nodes, install_flannel, await_nodes, install_dns, prove_network)
-
-# They share the dev-box's link, so more at once would only make each one slower.
-_MACHINES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -180,12 +177,13 @@ def make_plan(target: Target) -> Plan:
 def carry_out(plan: Plan, fleet: Fleet, progress: Progress) -> None:
     master = fleet[plan.target.master.machine.login]
     invitation = Invitation(master)
+    relay = relay_among((host.machine for host in plan.target.hosts), fleet, progress)
 
     def prepare(host: Host, title: str) -> None:
         if changes := plan.on_machines[host]:
             with progress.step(title):
                 for change in changes:
-                    change.apply(fleet[host.machine.login], progress)
+                    relayed(change, relay).apply(fleet[host.machine.login], progress)
 
     def advance_master(host: Host) -> None:
         try:
@@ -212,7 +210,8 @@ def carry_out(plan: Plan, fleet: Fleet, progress: Progress) -> None:
                 promote(host, invitation.wait() or "", fleet, progress)
 
     try:
-        for_each(plan.target.hosts, advance, limit=_MACHINES_AT_ONCE)
+        with closing(relay):
+            for_each(plan.target.hosts, advance)
         complete_etcd()
     except PaiError:
         invitation.withdraw()

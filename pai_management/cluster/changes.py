@@ -4,10 +4,10 @@ import difflib
 import hashlib
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from pai_management.bundle import HostFile, Image, Inventory, send_files, send_images
+from pai_management.bundle import DIRECT, HostFile, Image, Inventory, Relay, send_files, send_images
 from pai_management.cluster.facts import Facts
 from pai_management.cluster.managed_files import APPLIED, unit_file
 from pai_management.progress import Progress
@@ -59,26 +59,33 @@ class Run:
 @dataclass(frozen=True)
 class SendFiles:
     files: Sequence[HostFile]
+    relay: Relay = DIRECT
 
     @property
     def summary(self) -> str:
         return "install " + ", ".join(file.destination.rpartition("/")[2] for file in self.files)
 
     def apply(self, connection: Connection, progress: Progress) -> None:
-        send_files(connection, self.files, progress)
+        send_files(connection, self.files, progress, self.relay)
 
 
 @dataclass(frozen=True)
 class SendImages:
     images: Sequence[Image]
     inventory: Inventory
+    relay: Relay = DIRECT
 
     @property
     def summary(self) -> str:
         return "import " + ", ".join(image.reference for image in self.images)
 
     def apply(self, connection: Connection, progress: Progress) -> None:
-        send_images(connection, self.images, self.inventory, progress)
+        send_images(connection, self.images, self.inventory, progress, self.relay)
+
+
+def relayed(change: Change, relay: Relay) -> Change:
+    """The same change, with whatever it sends taken from other machines where they have it."""
+    return replace(change, relay=relay) if isinstance(change, SendFiles | SendImages) else change
 
 
 def outdated(facts: Facts, *files: WriteFile) -> Iterator[WriteFile]:

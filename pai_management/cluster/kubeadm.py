@@ -16,6 +16,10 @@ _STAGING = "/run/paictl-kubeadm"
 
 
 def init_script(cluster: Target) -> str:
+    return _script("init", cluster.master, init_configuration(cluster))
+
+
+def init_configuration(cluster: Target) -> list[Document]:
     master = cluster.master
     init = {
         "apiVersion": API_VERSION,
@@ -28,18 +32,17 @@ def init_script(cluster: Target) -> str:
         "skipPhases": ["addon/coredns"],
         "timeouts": {"controlPlaneComponentHealthCheck": "2m", "kubeletHealthCheck": "1m"},
     }
-    documents = [init, cluster_configuration(cluster), _kubelet(), _kube_proxy(cluster)]
-    return _script("init", master, documents)
+    return [init, cluster_configuration(cluster), _kubelet(), _kube_proxy(cluster)]
 
 
 def join_script(host: Host, discovery: str) -> str:
     """`discovery` is a kubeconfig with the cluster's certificate authority and a join token."""
-    return _script("join", host, [_join_configuration(host)], discovery)
+    return _script("join", host, [join_configuration(host)], discovery)
 
 
 def promotion_script(host: Host, discovery: str) -> str:
     """The control plane's half of a join, for a machine that is a node already."""
-    promotion = _join_configuration(host) | {
+    promotion = join_configuration(host) | {
         "controlPlane": {"localAPIEndpoint": _api_endpoint(host)},
         "skipPhases": ["preflight", "kubelet-start", "kubelet-wait-bootstrap"],
     }
@@ -95,7 +98,7 @@ def ignored_checks(host: Host) -> list[str]:
     return ignored
 
 
-def _join_configuration(host: Host) -> Document:
+def join_configuration(host: Host) -> Document:
     return {
         "apiVersion": API_VERSION,
         "kind": "JoinConfiguration",

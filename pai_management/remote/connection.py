@@ -120,6 +120,17 @@ class Connection:
         if exit_code:
             raise self._failed(doing, exit_code, errors)
 
+    @contextmanager
+    def keep_running(self, script: str, *, doing: str) -> Iterator[None]:
+        """A root script, from when it calls `ready`. The end of its input tells it to stop."""
+        with ExitStack() as held:
+            with self._explaining_loss(doing):
+                shell = held.enter_context(self._further_shell())
+                self._become_root(shell)
+                shell.hand_over(script)
+            held.callback(shell.streams.finish)
+            yield
+
     def failure(self, cause: str, fix: str, errors: str) -> PaiError:
         """The error for a script that failed here. It names a full disk, if there is one."""
         disks, as_before = "", bool(self._shell and self._shell.under_sudo)

@@ -14,6 +14,7 @@ from pai_management.bundle import (
     ensure_images,
     obtain_bundle,
     parse_inventory,
+    relay_among,
 )
 from pai_management.config import Machine
 from pai_management.progress import Progress
@@ -38,6 +39,7 @@ class ImageDelivery:
         self._inventories: dict[Machine, Inventory] = {}
         self._sent: set[tuple[Machine, str]] = set()
         self._given_up: set[Machine] = set()
+        self._relay = relay_among(cluster.config.machines, cluster.fleet, progress)
 
         using = [s for s in services if s.declared.images or s.declared.job_images]
         kinds = {m.hardware.architecture for m in cluster.config.machines} if using else set()
@@ -83,6 +85,9 @@ class ImageDelivery:
         for name in service.declared.job_images:
             for_each(workers, partial(self._send_if_reachable, name))
 
+    def close(self) -> None:
+        self._relay.close()
+
     def _send_if_reachable(self, name: str, machine: Machine) -> None:
         """One dead worker must not keep the platform from starting."""
         if machine in self._given_up:
@@ -107,7 +112,7 @@ class ImageDelivery:
             lacked = self._inventories[machine].missing_images([image])
             if lacked and (machine, name) not in self._sent:
                 with self._progress.step(f"{machine.hostname}: send the {name} image"):
-                    ensure_images(connection, [image], self._progress)
+                    ensure_images(connection, [image], self._progress, self._relay)
                 self._sent.add((machine, name))
 
 

@@ -4,6 +4,7 @@ import base64
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -110,7 +111,11 @@ class _Start:
         services = [service for service in self._services if service.name not in left_out]
         starts: dict[str, Future[bool]] = {}
         # One thread prepares the machines, so that what is needed first is sent first.
-        with ThreadPoolExecutor(1) as sender, ThreadPoolExecutor(len(self._services)) as starter:
+        with (
+            closing(self._images),
+            ThreadPoolExecutor(1) as sender,
+            ThreadPoolExecutor(len(self._services)) as starter,
+        ):
             try:
                 slowest_first = sorted(
                     services, key=lambda service: -service.declared.ready_within_seconds

@@ -1,7 +1,7 @@
 """Act: back up, then the control planes in turn, then the machines as their jobs leave them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,8 +9,9 @@ import yaml
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.backup import take_backup
+from pai_management.bundle import relay_among
 from pai_management.cluster import etcd
-from pai_management.cluster.changes import Change
+from pai_management.cluster.changes import Change, relayed
 from pai_management.cluster.lock import cluster_lock
 from pai_management.cluster.steps.enrol import enrol
 from pai_management.cluster.survey import count_machines
@@ -27,7 +28,6 @@ from pai_management.upgrade.folder import FolderUpdate, plan_folder_update
 from pai_management.upgrade.planning import Options, Plan, examine, make_plan
 
 _OWNER = "paictl-upgrade"
-_STAGED_AT_ONCE = 32
 
 
 def usual_backup_folder(config: Configuration) -> Path:
@@ -103,10 +103,16 @@ class Upgrade:
         progress.note(f"The backup is {taken.path}.")
 
     def _stage(self, progress: Progress) -> None:
-        staging = self.plan.staging
-        if hosts := [host for host, changes in staging.items() if changes]:
-            with progress.step(f"Send kubeadm and images to {count_machines(len(hosts))}"):
-                for_each(hosts, lambda h: self._apply(h, staging[h], progress), _STAGED_AT_ONCE)
+        hosts = [host for host, changes in self.plan.staging.items() if changes]
+        relay = relay_among((host.machine for host in hosts), self.fleet, progress)
+
+        def stage(host: Host) -> None:
+            self._apply(host, [relayed(each, relay) for each in self.plan.staging[host]], progress)
+
+        if hosts:
+            title = f"Send kubeadm and images to {count_machines(len(hosts))}"
+            with progress.step(title), closing(relay):
+                for_each(hosts, stage)
 
     def _upgrade_control_planes(self, cluster: Cluster, progress: Progress) -> None:
         if self.plan.control_planes:

@@ -93,7 +93,7 @@ class Sshd:
 
 
 @contextmanager
-def running_sshd(*users, settings="", setup=""):
+def running_sshd(*users, settings="", setup="", own_network=False):
     """`settings` are sshd_config lines; `setup` is a script run in the namespaces before sshd."""
     if os.geteuid() != 0:
         pytest.skip("a throwaway sshd needs root")
@@ -105,6 +105,7 @@ def running_sshd(*users, settings="", setup=""):
         serve = '/usr/sbin/sshd -D -f "$folder/sshd_config" -E "$folder/log" & wait'
         script = "\n".join([f"folder={folder}", _ISOLATE, *accounts, setup, serve])
         isolate = ["unshare", "--mount", "--pid", "--mount-proc", "--kill-child"]
+        isolate += ["--net"] * own_network
         server = subprocess.Popen([*isolate, "sh", "-ec", script], stdin=subprocess.DEVNULL)
         try:
             wait_until(lambda: server.poll() or "listening" in (folder / "log").read_text())

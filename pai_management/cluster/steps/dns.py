@@ -91,6 +91,10 @@ class InstallDns:
         return fingerprint(self.kubeadm_configuration, self.corefile, str(self.replicas))
 
     def apply(self, connection: Connection, progress: Progress) -> None:
+        install = apply_script(self.manifests(connection)) + record("dns", self.fingerprint)
+        Run(self.summary, _AWAIT_KUBE_PROXY + install, API_FIX).apply(connection, progress)
+
+    def manifests(self, connection: Connection) -> list[dict[str, Any]]:
         printed = connection.run(
             f"{KUBERNETES_ENVIRONMENT}cat | "
             "kubeadm init phase addon coredns --print-manifest --config /dev/stdin",
@@ -101,9 +105,7 @@ class InstallDns:
         objects["ConfigMap"]["data"]["Corefile"] = self.corefile
         self._adjust(objects["Deployment"]["spec"])
         # The Deployment goes last, so that its pods find all that they need.
-        ordered = sorted(objects.values(), key=lambda item: item["kind"] == "Deployment")
-        script = _AWAIT_KUBE_PROXY + apply_script(ordered) + record("dns", self.fingerprint)
-        Run(self.summary, script, API_FIX).apply(connection, progress)
+        return sorted(objects.values(), key=lambda item: item["kind"] == "Deployment")
 
     def _adjust(self, deployment: dict[str, Any]) -> None:
         deployment["replicas"] = self.replicas
