@@ -82,6 +82,7 @@ def start(api, tasks, image, tmp_path):
     def start(name):
         task = LocalTask(api, "owner", name, image, tmp_path / f"task-{name}")
         tasks[task.pod] = task
+        task.job.start()  # Last, as a waiting `pai` enters the task the moment that it runs.
         return task
 
     return start

@@ -25,6 +25,7 @@ from pai_formats.jobs import JobSecrets
 from pai_platform import jobs
 from pai_platform.jobs import manifests
 from pai_platform.jobs.rows import find_file, find_job
+from pai_platform.jobs.tasks import pod_name
 from tests.support.sshd import wait_until
 from tests.support.stored_jobs import StoredJob
 
@@ -49,16 +50,16 @@ exec chroot "$root" "$@"
 
 
 class LocalTask:
-    """Starts the first task of a job that was submitted."""
+    """Starts the first task of a job that was submitted. `job.start()` then makes that known."""
 
     def __init__(self, api, user, name, image, folder):
-        self.job = StoredJob(api, user, name).start()
+        self.job = StoredJob(api, user, name)
         detail = jobs.job_detail(api.database, user, name)
         with api.database.transaction() as session:
             row = find_job(session, user, name)
             secrets = JobSecrets.model_validate_json(find_file(session, row).secrets or "{}")
         plan = manifests.AttemptPlan(detail.job, row.key, user, "default", 0, api.settings)
-        self.pod = detail.tasks[0].runs[0].pod
+        self.pod = pod_name(row.key, attempt=0, rank=0, retry=0)
         self.files, self.log = folder / "files", folder / "log"
         for path in ("root", "overlay", "files/pai/task", "files/pai/work", f"files/home/{user}"):
             (folder / path).mkdir(parents=True)
