@@ -1,13 +1,10 @@
-"""Times submission to first instruction on the lab, beside bare pods of the same image and size.
-
-python benchmarks/job_start.py CONFIGURATION_FOLDER [RUNS]
+"""Submission to first instruction on the lab, beside bare pods of the same image and size.
 
 The first instruction prints the time. The lab's machines share this host's clock.
 """
 
 import json
 import secrets
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -15,8 +12,8 @@ from pathlib import Path
 
 import kubernetes
 
+from benchmarks.figures import Comparison, Target
 from pai_client import Client
-from pai_management import lab
 from pai_management.config import load_configuration, resolve_secrets
 from pai_management.progress import Progress
 
@@ -26,20 +23,16 @@ COMMAND = "date +%s.%N"
 HEAD_START_SECONDS = 3
 
 
-def main(folder: Path, runs: int) -> None:
-    lab.require_lab()
+def compare_starts(folder: Path, runs: int) -> Comparison:
     config = load_configuration(folder)
     kubernetes.config.load_kube_config(str(folder / "kubeconfig"))
     pods = kubernetes.client.CoreV1Api()
-    print("| Tasks | Bare pods | paictl | Ratio |\n|---|---|---|---|")
     with Client(config.platform_master.address) as client:
         client.login("admin", resolve_secrets(config, None, Progress()).admin_password)
-        for tasks in (1, 2):
-            # In turns, so that both meet the same noise. The first turn only warms the caches.
-            turns = [(bare_pods(pods, tasks), job(client, tasks)) for _ in range(runs + 1)]
-            bare, ours = zip(*turns[1:], strict=True)
-            ratio = statistics.median(ours) / statistics.median(bare)
-            print(f"| {tasks} | {summary(bare)} | {summary(ours)} | {ratio:.2f} |", flush=True)
+        # In turns, so that both meet the same noise. The first turn only warms the caches.
+        turns = [(bare_pods(pods, 1), job(client, 1)) for _ in range(2 * runs + 2)]
+    bare, ours = zip(*turns[1:], strict=True)
+    return Comparison("Submit to first instruction", ours, "A bare pod", bare, Target.at_most(1.2))
 
 
 def job(client: Client, tasks: int) -> float:
@@ -104,13 +97,3 @@ def wait(condition: Callable[[], bool]) -> None:
         if time.monotonic() > deadline:
             sys.exit("A bare pod did not succeed within five minutes.")
         time.sleep(0.5)
-
-
-def summary(seconds: tuple[float, ...]) -> str:
-    return f"{statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
-
-
-if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 7)

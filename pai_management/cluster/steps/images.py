@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pai_management.cluster.changes import Change, SendImages
 from pai_management.cluster.target import Host
 
-_EVERYWHERE = ("pause", "kube-proxy", "coredns")
+EVERYWHERE = ("pause", "kube-proxy", "coredns")
 _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _FLANNEL = ("flannel", "flannel-cni-plugin")
 
 
 def import_images(host: Host) -> Iterator[Change]:
-    names = [*_EVERYWHERE]
+    names = [*EVERYWHERE]
     if host.machine.is_control_plane:
         names += _CONTROL_PLANE
     if host.cluster.config.kubernetes.pod_network == "flannel":

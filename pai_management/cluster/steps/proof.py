@@ -46,7 +46,7 @@ class ProveNetwork:
             service=f"kubernetes.default.svc.{CLUSTER_DOMAIN}",
         )
         result = connection.run(
-            record("proof", "pending") + apply_script([self._daemon_set()]) + probe,
+            record("proof", "pending") + apply_script([self.daemon_set()]) + probe,
             timeout=300 + len(self.cluster.hosts),
             doing="testing the pod network",
         )
@@ -72,7 +72,7 @@ class ProveNetwork:
         )
         return Problem(f"A pod here cannot fetch a file from a pod on {detail}.", fix, node)
 
-    def _daemon_set(self) -> dict[str, object]:
+    def daemon_set(self) -> dict[str, object]:
         pod = {
             "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}],
             "automountServiceAccountToken": False,
