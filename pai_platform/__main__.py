@@ -4,8 +4,8 @@ import argparse
 import logging
 import signal
 import sys
-from importlib import import_module
 
+from pai_client.importing import import_for_good
 from pai_formats.problems import PaiError
 from pai_platform.settings import load_settings
 
@@ -32,7 +32,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         settings = load_settings()
-        import_module(MODULES[process]).main(settings)
+        import_for_good(MODULES[process]).main(settings)
     except PaiError as error:
         sys.exit("\n".join(f"{problem} {problem.fix}" for problem in error.problems))
 

@@ -1,11 +1,12 @@
 """The root of a command line. Imports nothing heavy, so that `--help` is instant."""
 
-import importlib
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 import click
+
+from pai_client.importing import import_for_good
 
 
 class LazyGroup(click.Group):
@@ -23,7 +24,7 @@ class LazyGroup(click.Group):
         if cmd_name not in self._summaries:
             return None
         name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(importlib.import_module(f"{self._package}.{name}"), name)
+        command: click.Command = getattr(import_for_good(f"{self._package}.{name}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

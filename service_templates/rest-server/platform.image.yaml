@@ -1,7 +1,6 @@
 # Runs the REST server, the scheduler, the portal and the end-to-end test.
 extends: python
 debian-packages:
-  - iptables
   - libstdc++6  # Wheels may count on it.
 python-requirements: platform.requirements.txt
 npm-packages:  # The portal serves these to browsers.

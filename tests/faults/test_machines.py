@@ -68,13 +68,16 @@ def copies(machines):
     return Counter(name for each in machines for name in volumes_on(each) | blocks_on(each))
 
 
-def write_only_copy(admin, machine, path):
-    """A client on a data node writes its first copy there. Returns the block's name."""
+def hdfs_on(machine, admin, *arguments, **options):
     pods = admin.get("pods", "-n", "pai", "-l", "pai/service=hadoop-data-node")["items"]
     [pod] = (pod["metadata"]["name"] for pod in pods if pod["spec"]["nodeName"] == machine.name)
+    admin.kubectl("exec", "-i", "-n", "pai", pod, "--", "hdfs", "dfs", *arguments, **options)
+
+
+def write_only_copy(admin, machine, path):
+    """A client on a data node writes its first copy there. Returns the block's name."""
     before = blocks_on(machine)
-    put = ("hdfs", "dfs", "-Ddfs.replication=1", "-put", "-f", "-", path)
-    admin.kubectl("exec", "-i", "-n", "pai", pod, "--", *put, stdin=path)
+    hdfs_on(machine, admin, "-Ddfs.replication=1", "-put", "-f", "-", path, stdin=path)
     new = blocks_on(machine) - before
     assert new
     return max(new)
@@ -201,9 +204,7 @@ def test_it_joins_again_when_every_token_is_gone(admin, machines, workers, files
     write_only_copy(admin, newcomer, "/tmp/on-the-newcomer")
     assert run_on(newcomer, f"ls {DATA}/storage/contents").stdout
     assert run_on(newcomer, "/var/lib/paictl/firewall/nft list table inet paictl").stdout
-    with patiently(admin.client) as client:
-        client.files.remove("hdfs:///tmp/on-the-newcomer")
-        client.files.remove("hdfs:///tmp/moved")
+    hdfs_on(newcomer, admin, "-rm", "-f", "-skipTrash", "/tmp/on-the-newcomer", "/tmp/moved")
     assert newcomer.address in admin.kubectl(
         "get", "secrets,configmaps", "-n", "pai", "-o", "yaml", "-l", "pai/service=prometheus"
     )

@@ -28,8 +28,10 @@ chmod 700 "$staging"
 printf %s "$configuration" > "$staging/kubeadm.yaml"
 printf %s "$discovery" > "$staging/discovery.yaml"
 if ! kubeadm join --config "$staging/kubeadm.yaml" >/dev/null 2>"$staging/errors"; then
-    tail -qn 3 /var/log/pods/kube-system_etcd-*/etcd/*.log 2>/dev/null | cut -d' ' -f4- |
-        cut -c 1-300 >&2
+    for log in /var/log/pods/kube-system_etcd-*/etcd/*.log; do
+        # Go's stack trace would push the cause out of the last lines.
+        cut -d' ' -f4- "$log" 2>/dev/null | sed '/^goroutine [0-9]/,$d' | tail -n 3
+    done | cut -c 1-300 >&2
     grep -v -e WARNING -e '^To see the stack' "$staging/errors" | tail -n 3 | cut -c 1-400 >&2
     exit 1
 fi
