@@ -2,13 +2,15 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from pai_client.ignoring import is_environment, read_spec
+from pai_client.ignore_patterns import pattern_lines
+from pai_client.ignoring import is_environment
 from pai_client.packing import Archive, checked_folder, pack_members
 from pai_formats.jobs import MAX_CODE_BYTES
 from pai_formats.problems import PaiError, Problem
@@ -52,13 +54,19 @@ def _members(folder: Path | None, include: Sequence[Path]) -> Iterator[Member]:
 
 def _contents(folder: Path) -> Iterator[Member]:
     folder = checked_folder(folder)
-    rules = folder / _IGNORE_FILE
-    spec = (
-        read_spec(rules, BUILT_IN_RULES)
-        if rules.is_file()
-        else GitIgnoreSpec.from_lines(BUILT_IN_RULES)
-    )
-    return _walk(folder, "", spec)
+    return _walk(folder, "", _read_rules(folder / _IGNORE_FILE))
+
+
+def _read_rules(file: Path) -> GitIgnoreSpec:
+    """With pathspec, as Determined reads them."""
+    patterns = [*GitIgnoreSpec.from_lines(BUILT_IN_RULES).patterns]
+    for where, line in pattern_lines(file) if file.is_file() else ():
+        try:
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+        except (ValueError, re.error):
+            fix = "Check its backslashes, and that each range runs upwards, like `[a-z]`."
+            raise PaiError(Problem("This is not a pattern.", fix, where)) from None
+    return GitIgnoreSpec(patterns)
 
 
 def _walk(folder: Path, prefix: str, ignored: GitIgnoreSpec) -> Iterator[Member]:

@@ -1,13 +1,10 @@
 """Which files of a folder are code: all but what .gitignore and .paiignore leave out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
-from pai_formats.documents import read_text
-from pai_formats.problems import PaiError, Problem
+from pai_client.ignore_patterns import Pattern, read_patterns
 
 _IGNORE_FILES = (".gitignore", ".paiignore")
 _NEVER_CODE = {".git", "__pycache__"}
@@ -16,12 +13,21 @@ _NEVER_CODE = {".git", "__pycache__"}
 @dataclass(frozen=True)
 class _Rules:
     folder: Path
-    spec: GitIgnoreSpec
+    patterns: list[Pattern]
 
     def verdict(self, path: Path, is_folder: bool) -> bool | None:
         """True to leave it out, False to keep it, None if no rule speaks of it."""
-        name = path.relative_to(self.folder).as_posix()
-        return self.spec.check_file(name + "/" if is_folder else name).include
+        names = path.relative_to(self.folder).parts
+        speaking = (each for each in reversed(self.patterns) if each.matches(names, is_folder))
+        return next((each.leaves_out for each in speaking), None)
+
+    def sparing(self, folder: Path) -> "_Rules":
+        """Whoever runs from an ignored folder wants its files all the same, but not its `.env`."""
+        names = folder.relative_to(self.folder).parts
+        covering = [each for each in self.patterns if names and each.covers(names)]
+        if not covering or not covering[-1].leaves_out:
+            return self
+        return _Rules(self.folder, [each for each in self.patterns if not each.covers(names)])
 
 
 def code_paths(folder: Path) -> Iterator[Path]:
@@ -61,17 +67,9 @@ def _inherited_rules(folder: Path) -> list[_Rules]:
     rules = _rules_in(root, ".git/info/exclude")
     for parent in reversed(above[1 : above.index(root) + 1]):
         rules += _rules_in(parent, *_IGNORE_FILES)
-    # Whoever runs from an ignored folder wants its files all the same.
-    return [rule for rule in rules if rule.folder == folder or not rule.verdict(folder, True)]
+    return [rule.sparing(folder) for rule in rules]
 
 
 def _rules_in(folder: Path, *names: str) -> list[_Rules]:
     files = [folder / name for name in names if (folder / name).is_file()]
-    return [_Rules(folder, read_spec(file)) for file in files]
-
-
-def read_spec(file: Path, built_in: Sequence[str] = ()) -> GitIgnoreSpec:
-    try:
-        return GitIgnoreSpec.from_lines([*built_in, *read_text(file).splitlines()])
-    except ValueError as error:
-        raise PaiError(Problem(f"{error}.", "Correct or remove that line.", str(file))) from None
+    return [_Rules(folder, read_patterns(file)) for file in files]

@@ -155,3 +155,10 @@ def test_the_limit_counts_contents_before_compression(project):
         packed(project)
     [problem] = refused.value.problems
     assert ("weights" in problem.detail, ".detignore" in problem.fix) == (True, True)
+
+
+@pytest.mark.parametrize("line", ["[z-a]", "data\\"])
+def test_a_broken_line_of_detignore_is_named(project, line):
+    write({".detignore": f"*.log\n{line}\n"})
+    with pytest.raises(PaiError, match=r"\.detignore:2: "):
+        packed(project)
