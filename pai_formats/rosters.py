@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pai_formats.documents.parsing import unfenced
 from pai_formats.documents.text import encoding_of, read_bytes, tidy
 from pai_formats.problems import PaiError, Problem
 
@@ -69,7 +70,7 @@ def read_roster(path: Path, encoding: str | None = None) -> Roster:
 
 def parse_roster(content: bytes, source: str, encoding: str | None = None) -> Roster:
     """Reports the faults of all rows. Whether a name or a group will do is the server's to say."""
-    text = _decode(content, encoding, source)
+    text = unfenced(_decode(content, encoding, source))
     delimiter, first_line = _find_header(text, source)
     (where, header), *rows = _rows(text, delimiter, first_line, source)
     columns = _columns(header, where)
@@ -124,7 +125,8 @@ def _find_header(text: str, source: str) -> tuple[str, int]:
 def _rows(text: str, delimiter: str, first: int, source: str) -> Iterator[tuple[str, list[str]]]:
     text = text.split("\n", first - 1)[-1]
     # Being strict finds a stray quote, which would swallow rows. A space after one is harmless.
-    text = re.sub(rf'(?<!")("(?:"")*) +(?=[{delimiter}\n]|\Z)', r"\1", text)
+    space = " \t".replace(delimiter, "")
+    text = re.sub(rf'(?<!")("(?:"")*)[{space}]+(?=[{delimiter}\n]|\Z)', r"\1", text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     where = f"{source}:{first}"
     try:

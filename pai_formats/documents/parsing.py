@@ -16,8 +16,9 @@ from pai_formats.problems import PaiError, Problem
 MAX_DEPTH = 64
 MAX_VALUES = 250_000
 _MAX_PROBLEMS = 100
+_IS_A_TAG = "A value starts with `!`, which YAML reads as a tag."
 
-_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)")
 
@@ -41,16 +42,20 @@ def parse_yaml_stream(
     """Each document between `---` lines that is not empty."""
     if len(text) > MAX_BYTES:
         raise too_large(source, MAX_BYTES)
-    text = _unfenced(tidy(text))
+    text = unfenced(tidy(text))
     if unprintable := _UNPRINTABLE.search(text):
         line = text.count("\n", 0, unprintable.start()) + 1
         fix = "Remove it, and check that this is a text file."
         raise PaiError(Problem("This line has a control character.", fix, f"{source}:{line}"))
-    reader = _Reader(yaml.parse(text, _PARSER), source, resolve)
+    reader = _Reader(yaml.parse(text, PARSER), source, resolve)
     try:
         roots = list(reader.roots())
     except yaml.MarkedYAMLError as error:
         raise PaiError(*reader.problems, syntax_errors.explain(error, text, source)) from None
+    except UnicodeDecodeError:  # libyaml lets a tag such as `!%C0%80` through.
+        tag = re.search(r"[!%]\S{0,1000}%[89A-Fa-f]", text)
+        line = text.count("\n", 0, tag.start() if tag else 0) + 1
+        raise PaiError(Problem(_IS_A_TAG, QUOTE_IT, f"{source}:{line}")) from None
     if reader.problems:
         raise PaiError(*reader.problems)
     return [Document(root.plain(), source, root) for root in roots if root.value is not None]
@@ -91,7 +96,7 @@ class _Reader:
         self._spend(1, len(getattr(event, "value", "")), depth, line)
         tag = getattr(event, "tag", None)
         if tag and not _STANDARD_TAG.fullmatch(tag):
-            self._report(line, "A value starts with `!`, which YAML reads as a tag.", QUOTE_IT)
+            self._report(line, _IS_A_TAG, QUOTE_IT)
         if isinstance(event, yaml.ScalarEvent):
             node = self._scalar(event, line)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -179,7 +184,7 @@ class _Reader:
             raise PaiError(*self.problems)
 
 
-def _unfenced(text: str) -> str:
+def unfenced(text: str) -> str:
     """Takes off a Markdown code fence that was pasted with the text. Lines keep their numbers."""
     opening = re.match(r"(\s*)```\w* *\n", text)
     if opening and text.rstrip().endswith("\n```"):

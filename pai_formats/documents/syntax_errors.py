@@ -47,8 +47,9 @@ def explain(error: yaml.MarkedYAMLError, text: str, source: str) -> Problem:
     line, where = lines[number - 1], f"{source}:{number}"
     if re.match(r"[ -]*\t", line):
         return Problem("This line is indented with a tab.", "Indent with spaces only.", where)
-    # After a colon, it makes the key run on as text, and the parser trips on the next line.
-    for suspect in range(max(number - 1, 1), number + 1):
+    # After a colon, it makes the key run on as text, and the parser trips on the next key.
+    above = (n for n in range(number - 1, 0, -1) if lines[n - 1].lstrip(" ")[:1] not in ("", "#"))
+    for suspect in (next(above, number), number):
         if re.match(r"[ -]*\u00a0|[^:#]*:\u00a0", lines[suspect - 1]):
             return no_break_space(f"{source}:{suspect}")
     if any(quote in line for quote in CURLY_QUOTES):

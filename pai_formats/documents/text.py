@@ -40,7 +40,7 @@ def decode_text(content: bytes, source: str) -> str:
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = tidy(content[: error.start].decode(encoding, "replace")).count("\n") + 1
         cause = f"This is not {encoding.upper()} text."
         raise PaiError(Problem(cause, "Save the file as UTF-8.", f"{source}:{line}")) from None
     return tidy(text)

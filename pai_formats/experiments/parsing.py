@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 
 from pai_formats.documents import parse_yaml, validate
+from pai_formats.documents.parsing import unfenced
 from pai_formats.documents.scalars import resolve_grouped
 from pai_formats.documents.text import tidy
 from pai_formats.experiments import environment, schema
@@ -30,7 +31,7 @@ _KIND = "an experiment file"
 
 def parse_experiment(text: str, source: str) -> ParsedExperiment:
     """Raises `PaiError` with each fault at its line of `source`."""
-    text = tidy(text)
+    text = unfenced(tidy(text))
     document = read_mapping(text, source, _KIND, resolve_grouped)
     findings, vault = Findings(document), Vault()
     if "taskRoles" in document.data:

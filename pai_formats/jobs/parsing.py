@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pai_formats.documents import Document, KeyPath, parse_yaml, scalars
 from pai_formats.documents.document import Node
+from pai_formats.documents.parsing import unfenced
 from pai_formats.documents.text import tidy, too_large
 from pai_formats.jobs.findings import Findings
 from pai_formats.jobs.json_text import looks_like_json, parse_json
@@ -24,7 +25,7 @@ _V2_KEYS = {"protocolVersion", "prerequisites"}
 
 def parse_job(text: str, source: str) -> ParsedJob:
     """Tells the format from the keys. Raises `PaiError` with each fault at its line of `source`."""
-    text = tidy(text)
+    text = unfenced(tidy(text))
     document = read_mapping(text, source)
     if is_v1(document):
         return parse_v1(document)
@@ -55,7 +56,7 @@ def read_mapping(
         raise PaiError(
             Problem("This line has a NUL or a broken character.", fix, f"{source}:{line}")
         )
-    document = _parse(text, source, resolve)
+    document = _parse(unfenced(text), source, resolve)
     if not isinstance(document.data, dict) or not document.data:
         cause = f"This is not {kind}: it has no keys." if document.data else "The file is empty."
         raise PaiError(Problem(cause, "Start from an example in the manual.", source))

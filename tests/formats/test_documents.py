@@ -119,6 +119,8 @@ def test_streams_skip_empty_documents():
         ("roles:\n\t- a", 2, "tab"),
         ("roles:\n\u00a0\u00a0- a", 2, "no-break space"),
         ("free:\n  a:\u00a01\n  b: 2", 2, "no-break space"),
+        ("free:\n  a:\u00a01\n  # Why.\n\n  b: 2", 2, "no-break space"),
+        ("free: 1\npassword: !%C0%80", 2, "reads as a tag"),
         ("\n```yaml\nfree: 1\nfree: 2\n```\n", 4, "already set on line 3"),
         ("free: 1\npassword: \u201cabc\u201d", 2, "curly"),
         ("password: 'abc\nfree: 1\n", 1, "never closed"),
@@ -196,3 +198,12 @@ def test_any_text_gives_data_or_a_problem_with_a_fix(text):
         json.dumps(parse_yaml(text, "f").data)
     except PaiError as error:
         assert all(problem.fix and problem.where.startswith("f:") for problem in error.problems)
+
+
+@pytest.mark.parametrize(
+    "content", [b"a\rb\r\xe9", b"a\r\nb\r\n\xe9", "\u4e0a\nb\n".encode("utf-16") + b"\0"]
+)
+def test_a_wrong_byte_is_placed_whatever_ends_the_lines(tmp_path, content):
+    (tmp_path / "file").write_bytes(content)
+    with pytest.raises(PaiError, match="file:3: This is not UTF"):
+        read_text(tmp_path / "file")

@@ -21,6 +21,18 @@ def test_the_reader_agrees_with_pythons(value, indent, ensure_ascii):
     assert parse_json(text, "job").data == value
 
 
+@given(JSON_VALUES, st.lists(st.sampled_from(['"', "/", "*", "\\", "//", "/*", "}", ","])))
+def test_a_comment_between_any_two_tokens_changes_nothing(value, pieces):
+    said = "".join(pieces)
+    gap = f"/*{said.replace('*/', '* /')}*/ //{said}\n"
+    text = json.dumps(value, indent=gap, separators=(f"{gap},{gap}", f"{gap}:{gap}"))
+    assert parse_json(gap + text + gap, "job").data == value
+
+
+def test_a_pasted_code_fence_leaves_it_json():
+    assert parse(f"```json\n// Mine.\n{v1()}\n```\n").job == parse(v1()).job
+
+
 def test_comments_and_trailing_commas_go_and_strings_stay():
     parsed = parse(
         '// "first"\n{"jobName": "a", /* {\n */ "image": "b", "taskRoles": [\n'

@@ -46,6 +46,8 @@ def read(tmp_path):
         pytest.param(saved("姓名").encode("gbk"), id="Chinese"),
         pytest.param(saved("é", "\t").encode("utf-16"), id="Unicode Text"),
         pytest.param(saved("é", lineterminator="\r").encode("mac-roman"), id="Macintosh"),
+        pytest.param(f"```csv\r\n{saved()}```\r\n", id="code fence"),
+        pytest.param(saved(quoting=csv.QUOTE_ALL, lineterminator="\t\n"), id="stray tabs"),
         pytest.param("sep=;\r\n" + saved("a, b, c, d, e, f", ";"), id="sep"),
         pytest.param("Class of 2027, autumn;;;;\n;;;;\n" + saved("x", ";") + ";;;;\n", id="title"),
         pytest.param(
