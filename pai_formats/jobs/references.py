@@ -16,6 +16,7 @@ SECRET_REFERENCE = re.compile(r"<%\s*+\$secrets\b([^\s%<]*+)\s*+%>")
 _REFERENCE = re.compile(r"<%\s*+\$(?!secrets\b)(\w++)([^\s%<]*+)\s*+%>")
 _STEP = re.compile(r"[^.\[\]]+")
 _ROOTS = ("parameters", "secrets", "data", "script", "output")
+_MEANT_AS_ONE = re.compile(rf"<%[\s=$]*+(?:{'|'.join(_ROOTS)})\b", re.IGNORECASE)
 
 
 class References:
@@ -44,6 +45,7 @@ class References:
             return f"<% $secrets.{name} %>"
 
         self.spend(len(command.encode()) + 1, path)
+        self._warn_of_mistyped(command, path)
         return SECRET_REFERENCE.sub(mark, _REFERENCE.sub(fill, command))
 
     def fill_secrets(self, text: str, path: KeyPath) -> str:
@@ -59,6 +61,12 @@ class References:
             cause = "With references and aliases filled in, the job's commands are over 1 MB."
             self._findings.refuse(path, cause, "Move long text into the job's code.")
             self._findings.conclude()
+
+    def _warn_of_mistyped(self, command: str, path: KeyPath) -> None:
+        """Only a warning, since the command may be writing another language's template."""
+        if meant := _MEANT_AS_ONE.search(SECRET_REFERENCE.sub("", _REFERENCE.sub("", command))):
+            cause = f"What starts with `{meant[0][:60]}` is not a reference, so it stays as typed."
+            self._findings.warn(path, cause, "Write it like `<% $parameters.name %>`.")
 
     def _look_up(
         self, reference: re.Match[str], root: str, node: Node | None, path: KeyPath

@@ -1,7 +1,12 @@
+import json
+
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pai_formats.jobs import RegistryLogin
+from pai_formats.problems import PaiError
 from tests.formats.job_files import V2, faults, parse, run, v2, warnings
 
 PLUGINS = "extras:\n  com.microsoft.pai.runtimeplugin:\n"
@@ -216,3 +221,29 @@ def test_what_has_no_effect_is_named(more, named):
 def test_faults(old, new, fault):
     (found,) = faults(V2.replace(old, new))
     assert fault in found
+
+
+@pytest.mark.parametrize(
+    "typed", ["<% parameters.a %>", "<%= $parameters.a %>", "<% $parameters.a", "<% $secrets.a % >"]
+)
+def test_a_mistyped_reference_is_pointed_out(typed):
+    [warning] = warnings(v2("parameters: {a: 1}\n", command=f"echo <% $parameters.a %> {typed}"))
+    assert "job:12: What starts with `<%" in warning
+    assert not warnings(v2(command="echo '<%= title %>'"))
+
+
+REFERENCE_PIECES = (
+    *("<%", "%>", " ", "#", "\n", "$data", ".a", ".0", "[0]", "[", ".²"),
+    *("<% $parameters", "<% $secrets", "<% $parameters.a %>", "<% $secrets.a %>"),
+)
+
+
+@given(st.lists(st.sampled_from(REFERENCE_PIECES), max_size=8))
+def test_no_tangle_of_references_crashes_or_shows_a_secret(pieces):
+    values = "parameters: {a: ['<% $secrets', '.a %>']}\nsecrets: {a: [hush]}\n"
+    try:
+        parsed = parse(v2(values, command=json.dumps("".join(pieces))))
+        shown = parsed.job.roles[0].script + parsed.hidden_text + str(parsed.warnings)
+    except PaiError as error:
+        shown = str(error.problems)
+    assert "hush" not in shown
