@@ -13,6 +13,7 @@ MAX_MACHINES = 5000
 
 _NUMERIC = re.compile(r"[\d.]+")
 _RANGE = re.compile(r"(\d+\.\d+\.\d+\.)(\d+) *[-\u2013] *([\d.]+)")
+_NEARLY_A_RANGE = re.compile(r"(\d+\.){3}[\d.-]+")
 _HOST = re.compile(r"\w[\w.-]{0,252}", re.ASCII)
 
 
@@ -35,6 +36,9 @@ def expand_hosts(text: str) -> Iterator[str]:
 def check_host(text: str) -> str:
     if _NUMERIC.fullmatch(text):
         return str(_address(text))
+    if _NEARLY_A_RANGE.fullmatch(text):
+        fix = "Write one like `10.0.0.1`. quick-start.yaml also takes a range like `10.0.0.10-20`."
+        raise ValueError("this is not an address.", fix)
     if not _HOST.fullmatch(text):
         raise ValueError(
             "this is not an IPv4 address or a host name.",

@@ -94,6 +94,8 @@ def test_a_password_lost_to_a_comment_is_noticed(tmp_path):
         ("192.0.2.010", "leading zeros"),
         ("192.0", "not an IPv4 address"),
         ("192.0.2.9-3", "backwards"),
+        ("192.0.2.9-", "not an address"),
+        ("192.0.2.9--12", "not an address"),
         ("10.0.0.1-10.9.0.1", "limit is 5,000"),
         ("root@a", "no user or port"),
         ("-oProxyCommand=x", "not an IPv4 address or a host name"),
