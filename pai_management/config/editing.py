@@ -8,9 +8,11 @@ from pathlib import Path
 import yaml
 
 from pai_formats.documents import decode_text
+from pai_formats.documents.parsing import unfenced
 from pai_formats.documents.text import read_bytes
 from pai_formats.problems import PaiError, Problem
 from pai_management.config import file_names
+from pai_management.config.composing import compose
 from pai_management.config.loading import find_files, load_configuration
 from pai_management.config.model import Configuration
 from pai_management.config.splicing import CannotSpliceError, Changes, splice, without_defaults
@@ -47,10 +49,10 @@ def plan_rewrites(
     for name, rewrite in rewrites.items():
         file = file_called(name, config)
         content = read_bytes(file) if file.exists() else b""
-        before = decode_text(content, str(file))
+        before = unfenced(decode_text(content, str(file)))
         try:
             texts[name] = rewrite(before)
-            yaml.compose(texts[name], yaml.BaseLoader)  # An alias may have lost its anchor.
+            compose(texts[name])  # An alias may have lost its anchor.
         except (CannotSpliceError, yaml.YAMLError):
             cause = "paictl cannot change this file safely, as happens where it has an `&anchor`."
             raise PaiError(Problem(cause, by_hand, str(file), shown)) from None

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from pai_management.config.composing import compose
 from pai_management.config.yaml_text import to_yaml
 
 Changes = Mapping[str, Any]
@@ -28,11 +29,9 @@ def splice(text: str, changes: Changes) -> str:
 def append_item(text: str, key: str, item: Mapping[str, object]) -> str:
     """To a list at the top of the file, which has some already."""
     items = _find(text, [key])
-    if not isinstance(items, yaml.SequenceNode) or text[items.start_mark.index] == "&":
+    if not isinstance(items, yaml.SequenceNode) or text[items.start_mark.index] in "&*":
         raise CannotSpliceError
     end = _end_of(items.value[-1])
-    if end < _end_of(items.value[0]) or end < items.start_mark.index:
-        raise CannotSpliceError  # The last item is an alias.
     if items.flow_style:
         return f"{text[:end]}, {_flow(item)}{text[end:]}"
     return _below(text, end, to_yaml([item]), _dash_before(text, items.value[0])[1])
@@ -53,9 +52,7 @@ def delete(text: str, path: Sequence[str | int]) -> str:
     if start < parent.start_mark.index:
         raise CannotSpliceError  # An alias.
     if parent.flow_style:
-        if comma := re.match(r"\s*,\s*", text[end:]):
-            return text[:start] + text[end + comma.end() :]
-        return re.sub(r",\s*\Z", "", text[:start]) + text[end:]
+        return _without_flow_entry(text[:start], text[end:])
     if isinstance(parent, yaml.SequenceNode):
         start = _dash_before(text, first)[0]
     line_end = text.find("\n", end - 1)
@@ -91,12 +88,12 @@ def _leaves(changes: Changes, above: tuple[str, ...] = ()) -> Iterator[tuple[tup
 
 def _set(text: str, path: tuple[str, ...], value: object) -> str:
     key: yaml.Node | None = None
-    node: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
+    node = compose(text)
     depth, is_in_block = 0, True
     while depth < len(path) and (entry := _entry(node, path[:depth], path[depth])):
         is_in_block = not getattr(node, "flow_style", False)
         (key, node), depth = entry, depth + 1
-        if text[node.start_mark.index :].startswith("&"):
+        if text.startswith(("&", "*"), node.start_mark.index):
             raise CannotSpliceError
     if depth < len(path) and value is None:
         return text
@@ -113,6 +110,7 @@ def _set(text: str, path: tuple[str, ...], value: object) -> str:
     start, end = node.start_mark.index, _end_of(node)
     if key and not getattr(node, "flow_style", True):  # A list whose items start with dashes.
         start = text.index(":", key.end_mark.index) + 1
+    end = start + len(text[start:end].rstrip())  # A `|` block ends after its line break.
     return text[:start] + " " * (text[start - 1] == ":") + _flow(new) + text[end:]
 
 
@@ -127,11 +125,19 @@ def _entry(
 
 
 def _find(text: str, path: Sequence[str | int]) -> yaml.Node | None:
-    node: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
+    node = compose(text)
     for depth, step in enumerate(path):
         entry = _entry(node, tuple(map(str, path[:depth])), str(step))
         node = entry[1] if entry else None
     return node
+
+
+def _without_flow_entry(before: str, after: str) -> str:
+    if comma := re.match(r"((?:\s|#.*+)*+),\s*", after):
+        return before + (comma[1] if "#" in comma[1] else "") + after[comma.end() :]
+    shorter = re.sub(r",\s*\Z", "", before)
+    # That comma may be a comment's. A list may end with one, so it can as well stay.
+    return (before if re.search(r"\s#", shorter.rpartition("\n")[2]) else shorter) + after
 
 
 def _dash_before(text: str, item: yaml.Node) -> tuple[int, int]:
@@ -176,4 +182,6 @@ def _nested(path: Sequence[str], value: object) -> object:
 def _flow(value: object) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_flow, value)) + "]"
     return to_yaml(value).removesuffix("...\n").strip()

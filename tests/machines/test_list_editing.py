@@ -160,3 +160,12 @@ def test_a_name_that_is_taken_is_refused(tmp_path):
 def test_a_mistyped_name_gets_a_guess(tmp_path):
     [said] = refusals(find_machines, load(tmp_path), ["heda"])
     assert "Did you mean `head`?" in said
+
+
+@pytest.mark.parametrize(
+    "text", [BLOCKS.replace(": ", ":\t").replace("  # Not", "\t# Not"), f"```yaml\n{BLOCKS}```\n"]
+)
+def test_a_file_that_can_be_read_can_be_edited(tmp_path, text):
+    config = load(tmp_path, text)
+    newcomers = node_list(config, NEWCOMER % "")
+    assert plan_listing(config, newcomers).outcome.machines == (*config.machines, *newcomers)
