@@ -126,7 +126,8 @@ def _rows(text: str, delimiter: str, first: int, source: str) -> Iterator[tuple[
     text = text.split("\n", first - 1)[-1]
     # Being strict finds a stray quote, which would swallow rows. A space after one is harmless.
     space = " \t".replace(delimiter, "")
-    text = re.sub(rf'(?<!")("(?:"")*)[{space}]+(?=[{delimiter}\n]|\Z)', r"\1", text)
+    quoted = rf'(?<![^{delimiter}\n])( *+"(?:[^"]++|"")*+")'
+    text = re.sub(rf"{quoted}[{space}]*+(?=[{delimiter}\n]|\Z)", r"\1", text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     where = f"{source}:{first}"
     try:
