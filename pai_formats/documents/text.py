@@ -46,6 +46,12 @@ def decode_text(content: bytes, source: str) -> str:
     return tidy(text)
 
 
+def read_leniently(path: Path) -> str:
+    """For another program's file, in which a stray byte is none of our business."""
+    content = path.read_bytes()
+    return tidy(content.decode(encoding_of(content), "replace"))
+
+
 def tidy(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
+from pai_formats.documents.parsing import PARSER
 from pai_formats.problems import PaiError, Problem
 from pai_management.config import file_names
 from pai_management.config.splicing import add_entries, splice
@@ -100,7 +101,7 @@ def _mappings(
 
 
 def _compose(text: str) -> yaml.Node | None:
-    root: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
+    root: yaml.Node | None = yaml.compose(text, PARSER)
     return root
 
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from paramiko import ConfigParseError, SSHConfig
 
+from pai_formats.documents.text import read_leniently
 from pai_formats.problems import PaiError, Problem
 
 SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
 
 _SETTING = re.compile(r"(\w+)(?:\s*=\s*|\s+)(.+)")
-_TRAILING_COMMENT = re.compile(r"\s+#[^\"]*$")
+_COMMENT = re.compile(r"\s#")
 _NUMERIC_SETTINGS = {"port", "connecttimeout"}
 _MAX_NESTING = 16
 
@@ -55,7 +56,7 @@ def _flatten(path: Path, folder: Path, outer_condition: str, depth: int) -> Iter
 
 def _settings(path: Path) -> Iterator[tuple[str, str, str]]:
     try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        text = read_leniently(path)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return
     except OSError as error:
@@ -68,12 +69,17 @@ def _settings(path: Path) -> Iterator[tuple[str, str, str]]:
             raise _unusable(where, "expected a keyword and a value")
         keyword, value = setting[1].lower(), setting[2]
         if keyword != "proxycommand":
-            value = _TRAILING_COMMENT.sub("", value)
+            value = _without_comment(value)
         if (keyword, value) == ("connecttimeout", "none"):
             value = "0"
         if keyword in _NUMERIC_SETTINGS and not value.strip('"').isdecimal():
             raise _unusable(where, f"{setting[1]} must be a number")
         yield where, keyword, value
+
+
+def _without_comment(value: str) -> str:
+    comment = _COMMENT.search(value, value.rfind('"') + 1)
+    return value[: comment.start()].rstrip() if comment else value
 
 
 def _matching_files(patterns: str, folder: Path) -> Iterator[Path]:

@@ -209,6 +209,11 @@ def test_a_block_scalar_is_blanked_whole():
     assert logins.without_logins(text, "config.yaml") == "password: null\nuser: null\n"
 
 
+def test_a_password_after_a_tab_is_kept_out_too():
+    text = "# é\npassword:\tsecret\n"
+    assert logins.without_logins(text, "config.yaml") == "# é\npassword:\tnull\n"
+
+
 def test_an_edited_list_is_pushed_only_to_a_copy_that_the_folder_has(
     first, tmp_path, monkeypatch, capsys
 ):

@@ -25,6 +25,12 @@ def host_block(alias, server, user):
     """
 
 
+def test_a_configuration_that_powershell_wrote_is_read(ssh_folder):
+    text = f"Host gpu1\r\n  Port 2200{' ' * 100_000}# far right\r\n"
+    (ssh_folder / "config").write_text(text, encoding="utf-16")
+    assert Routes().resolve(Login("gpu1")).port == 2200
+
+
 def test_each_machine_is_dialled_on_its_own_port(sshd, bastion):
     logins = [sshd.login("admin"), bastion.login("guest")]
     with connect_all(logins) as fleet:
