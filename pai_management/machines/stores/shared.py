@@ -57,8 +57,10 @@ class SharedStorage(Store):
                     self._transfer_all(leaving)
                     self._stop_server(machine)
         # A volume that lacks a copy takes no writes, so a lone machine is told at once.
-        refresh_alone(self.cluster, self.index_service, self.progress, self.bundle_file)
-        self._match_copies_to_machines()
+        # Only then, since a refresh waits for the mounts, which a leaver may never get ready.
+        if self._wants_too_many_copies():
+            refresh_alone(self.cluster, self.index_service, self.progress, self.bundle_file)
+            self._match_copies_to_machines()
 
     def forget(self, gone: Sequence[Machine]) -> None:
         """SeaweedFS forgets a server along with its connection."""
@@ -114,11 +116,14 @@ class SharedStorage(Store):
         remove(api, list(filter(None, [_daemon_set(api, machine)])))
         remove(api, api.find(POD, labels=f"pai/machine={machine.node_name}", namespace=NAMESPACE))
 
-    def _match_copies_to_machines(self) -> None:
+    def _wants_too_many_copies(self) -> bool:
         if self.cluster.config.services.storage.is_replicated:
-            return
+            return False
+        return any(v.copies > 1 for s in self._servers(self._listed) for v in s.volumes.values())
+
+    def _match_copies_to_machines(self) -> None:
         deadline = time.monotonic() + _REGISTRATION_SECONDS
-        while any(v.copies > 1 for s in self._servers(self._listed) for v in s.volumes.values()):
+        while self._wants_too_many_copies():
             if time.monotonic() > deadline:
                 cause = "The shared storage's older volumes still want two copies."
                 self.progress.warn(Problem(cause, "Its upkeep mends that within ten minutes."))
