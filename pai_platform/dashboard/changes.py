@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from pai_platform.dashboard.kubernetes import Kubernetes, path_of
-from pai_platform.dashboard.views import Pod, read_node, read_pod
+from pai_platform.dashboard.manifests import read_node, read_pod
+from pai_platform.dashboard.views import Pod
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pai_formats.health.objects import Manifest
 from pai_formats.health.services import RECORD_LABEL, RECORD_NAMESPACE
-from pai_platform.dashboard import views
+from pai_platform.dashboard import manifests
 from pai_platform.dashboard.views import Amounts, Event, Node, Pod, Workload
 from pai_platform.kube.api import KubernetesApi
 from pai_platform.kube.mirror import Mirror
@@ -27,13 +27,13 @@ class Cluster:
     def __init__(self, api: KubernetesApi, job_namespace: str) -> None:
         self._api, self._loop = api, asyncio.get_running_loop()
         self._mirrors: list[Mirror[Any]] = []
-        self._nodes = self._follow("nodes", views.read_node)
-        self._pods = self._follow("pods", partial(views.read_pod, job_namespace=job_namespace))
-        self._events = self._follow("events", views.read_event)
+        self._nodes = self._follow("nodes", manifests.read_node)
+        self._pods = self._follow("pods", partial(manifests.read_pod, job_namespace=job_namespace))
+        self._events = self._follow("events", manifests.read_event)
         self._records = self._follow(f"namespaces/{RECORD_NAMESPACE}/configmaps", _read_record)
         self._workloads = [
             self._follow(
-                f"/apis/{group}/v1/{kind.lower()}s", partial(views.read_workload, kind=kind)
+                f"/apis/{group}/v1/{kind.lower()}s", partial(manifests.read_workload, kind=kind)
             )
             for kind, group in WORKLOAD_GROUPS.items()
         ]

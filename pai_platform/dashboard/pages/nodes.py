@@ -10,8 +10,8 @@ from pai_platform.dashboard import changes
 from pai_platform.dashboard.cluster import newest_first
 from pai_platform.dashboard.kubernetes import path_of
 from pai_platform.dashboard.listing import Wished
+from pai_platform.dashboard.manifests import read_node
 from pai_platform.dashboard.pages.pods import text_of_pod, troubled_first
-from pai_platform.dashboard.views import read_node
 from pai_platform.dashboard.visit import Admin
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _, ngettext

@@ -14,7 +14,8 @@ from pai_platform.dashboard.cluster import newest_first
 from pai_platform.dashboard.images import full_name
 from pai_platform.dashboard.kubernetes import path_of
 from pai_platform.dashboard.listing import Wish
-from pai_platform.dashboard.views import Pod, amounts, read_pod
+from pai_platform.dashboard.manifests import amounts, read_pod
+from pai_platform.dashboard.views import Pod
 from pai_platform.dashboard.visit import Admin
 from pai_platform.portal.i18n import _
 from pai_platform.portal.rendering import link
