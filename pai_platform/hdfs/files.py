@@ -11,7 +11,7 @@ from pai_platform.hdfs.account import Account, Status
 from pai_platform.hdfs.uploads import Piece, Uploads
 from pai_platform.hdfs.webhdfs import Exchange
 from pai_platform.settings import Hdfs
-from pai_platform.storage.files import Entry, Kind
+from pai_platform.storage.entries import Entry, Kind
 
 _KINDS: dict[str, Kind] = {"FILE": "file", "DIRECTORY": "folder"}
 

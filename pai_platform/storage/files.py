@@ -7,13 +7,11 @@ import os
 import posixpath
 import secrets
 import shutil
-import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
 from pai_platform.errors import (
     ConflictFileError,
@@ -23,35 +21,14 @@ from pai_platform.errors import (
 )
 from pai_platform.settings import Settings
 from pai_platform.storage import folders, quotas
+from pai_platform.storage.entries import Entry
 from pai_platform.storage.failures import reaching
 from pai_platform.storage.layout import DATA_SETS, DATA_SETS_IN_TASK, TOP, Owner
 from pai_platform.store import Database
 
-Kind = Literal["file", "folder", "link", "other"]
-_KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 _LONGEST_PATH = 4095
 _AT_ONCE = "at-once:"
 """Marks an upload that is one request. No other replaces it, so two writers both succeed."""
-
-
-@dataclass(frozen=True)
-class Entry:
-    name: str
-    path: str
-    kind: Kind
-    size: int
-    modified_at: datetime
-    executable: bool
-
-    @classmethod
-    def of(cls, path: PurePosixPath, status: os.stat_result) -> "Entry":
-        kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other")
-        # A task can make names that are not UTF-8, and times that no calendar has.
-        shown = PurePosixPath(os.fsencode(path).decode(errors="replace"))
-        modified_at = datetime.fromtimestamp(min(max(status.st_mtime, 0), 2**33), UTC)
-        size = status.st_size * (kind == "file")
-        executable = kind == "file" and bool(status.st_mode & stat.S_IXUSR)
-        return cls(shown.name, str(shown), kind, size, modified_at, executable)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from pai_platform.api.wire import Done, Wire, new_router
 from pai_platform.errors import ForbiddenUserError, InvalidParametersError
 from pai_platform.hdfs import HdfsFiles, HdfsOffError, is_on_hdfs
 from pai_platform.storage import Entry, Files, files_of
-from pai_platform.storage.files import Kind
+from pai_platform.storage.entries import Kind
 
 router = new_router("files")
 
