@@ -2,7 +2,6 @@
 
 import re
 import ssl
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
@@ -13,11 +12,11 @@ from pai_client.accounts import Accounts
 from pai_client.addresses import server_url
 from pai_client.experiments import Experiments
 from pai_client.files import Files
-from pai_client.patience import Patience
+from pai_client.patience import until_ended
 from pai_client.records import JobStatus, JobSummary, Submission, TaskStatus, Usage
 from pai_client.results import Results
 from pai_client.spark import SparkCluster
-from pai_client.transport import RefusedError, Transport, located, problem_from_json
+from pai_client.transport import Transport
 from pai_formats.problems import PaiError, Problem
 
 if TYPE_CHECKING:
@@ -75,13 +74,10 @@ class Client:
     def submit(self, text: str, *, source: str = "job") -> Submission:
         """Takes the text of either job format. Faults and warnings name it `source`."""
         headers = {"Content-Type": "text/yaml; charset=utf-8"}
-        try:
-            answer = self._transport.json("POST", "/jobs", content=text.encode(), headers=headers)
-        except RefusedError as error:
-            problems = (located(problem, source) for problem in error.problems)
-            raise RefusedError(error.code, *problems) from None
-        warnings = (located(problem_from_json(warning), source) for warning in answer["warnings"])
-        return Submission(f"{answer['username']}~{answer['name']}", tuple(warnings))
+        answer, warnings = self._transport.post_file(
+            "/jobs", source, content=text.encode(), headers=headers
+        )
+        return Submission(f"{answer['username']}~{answer['name']}", warnings)
 
     def upload_code(self, folder: Path) -> str:
         """Returns the hash for `extras.paictl.code`. Code that the server has is not sent."""
@@ -112,21 +108,13 @@ class Client:
 
     def watch(self, job: str, *, timeout: float | None = None) -> Iterator[JobStatus]:
         """Yields the status, and again at each change, until the job ends. Rides out outages."""
-        started = time.monotonic()
-        patience = Patience()
-        status = self.status(job)
-        yield status
-        while not status.has_ended:
-            if timeout is not None and time.monotonic() - started >= timeout:
-                state = f"{status.state}. {status.reason}".strip()
-                cause = f"After {timeout:g} s the job is still {state}"
-                raise PaiError(Problem(cause, "It goes on. Wait again, or stop it.", status.id))
-            patience.pause()
-            earlier = status
-            with patience.through_outage():
-                status = self.status(job)
-            if status != earlier:
-                yield status
+
+        def overdue(status: JobStatus) -> Problem:
+            state = f"{status.state}. {status.reason}".strip()
+            cause = f"After {timeout:g} s the job is still {state}"
+            return Problem(cause, "It goes on. Wait again, or stop it.", status.id)
+
+        yield from until_ended(lambda: self.status(job), timeout, overdue)
 
     def wait(self, job: str, *, timeout: float | None = None) -> JobStatus:
         """The final status, whether or not the job succeeded. `timeout` is in seconds."""

@@ -1,16 +1,15 @@
 """Creating, watching and steering experiments."""
 
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from pai_client.experiment_records import ExperimentStatus, ExperimentSubmission, TrialStatus
 from pai_client.paging import read_pages
-from pai_client.patience import Patience
+from pai_client.patience import until_ended
 from pai_client.records import Json
-from pai_client.transport import RefusedError, Transport, located, problem_from_json
-from pai_formats.problems import PaiError, Problem
+from pai_client.transport import Transport
+from pai_formats.problems import Problem
 
 
 class Experiments:
@@ -67,19 +66,12 @@ class Experiments:
 
     def watch(self, experiment: int, *, timeout: float | None = None) -> Iterator[ExperimentStatus]:
         """Yields the status, and again at each change, until it ends. Rides out outages."""
-        started, patience = time.monotonic(), Patience()
-        status = self.get(experiment)
-        yield status
-        while not status.has_ended:
-            if timeout is not None and time.monotonic() - started >= timeout:
-                cause = f"After {timeout:g} s, experiment {experiment} is still {status.state}."
-                raise PaiError(Problem(cause, "It goes on. Wait again, or cancel it."))
-            patience.pause()
-            earlier = status
-            with patience.through_outage():
-                status = self.get(experiment)
-            if repr(status) != repr(earlier):  # NaN equals nothing.
-                yield status
+
+        def overdue(status: ExperimentStatus) -> Problem:
+            cause = f"After {timeout:g} s, experiment {experiment} is still {status.state}."
+            return Problem(cause, "It goes on. Wait again, or cancel it.")
+
+        yield from until_ended(lambda: self.get(experiment), timeout, overdue)
 
     def wait(self, experiment: int, *, timeout: float | None = None) -> ExperimentStatus:
         """The final status, however it ended. `timeout` is in seconds."""
@@ -110,13 +102,8 @@ class Experiments:
             return response.read()
 
     def _post(self, source: str, **body: object) -> tuple[Json, tuple[Problem, ...]]:
-        try:
-            answer = self._transport.json("POST", "/experiments", json=body)
-        except RefusedError as error:
-            problems = (located(problem, source) for problem in error.problems)
-            raise RefusedError(error.code, *problems) from None
-        warnings = (located(problem_from_json(warning), source) for warning in answer["warnings"])
-        return answer["experiment"], tuple(warnings)
+        answer, warnings = self._transport.post_file("/experiments", source, json=body)
+        return answer["experiment"], warnings
 
     def _pages(self, path: str, limit: int | None, **query: Any) -> list[Json]:
         return read_pages(

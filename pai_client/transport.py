@@ -68,6 +68,16 @@ class Transport:
         except ValueError:
             raise self._wrong_server(response) from None
 
+    def post_file(self, path: str, source: str, **request: Any) -> tuple[Any, tuple[Problem, ...]]:
+        """The answer and its warnings. They, and any faults, name the file `source`."""
+        try:
+            answer = self.json("POST", path, **request)
+        except RefusedError as error:
+            problems = (_located(problem, source) for problem in error.problems)
+            raise RefusedError(error.code, *problems) from None
+        warnings = map(problem_from_json, answer["warnings"])
+        return answer, tuple(_located(warning, source) for warning in warnings)
+
     @contextmanager
     def open(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
         """A successful response, whose body is yet to be read."""
@@ -158,7 +168,7 @@ def problem_from_json(problem: dict[str, str]) -> Problem:
     return Problem(problem["cause"], problem["fix"], problem["where"])
 
 
-def located(problem: Problem, source: str) -> Problem:
+def _located(problem: Problem, source: str) -> Problem:
     """The server knows the line, and only we know the file's name."""
     if not problem.where:
         return problem
