@@ -11,7 +11,7 @@ from pai_client.cli import experiment_reports, experiment_results, options, repo
 from pai_client.cli.experiment_results import ID, one_experiment
 from pai_client.cli.job import for_each, read_file
 from pai_client.cli.listings import listing_options
-from pai_client.cli.output import confirm, print_warning, stderr
+from pai_client.cli.output import confirm, print_json, print_warning, stderr
 from pai_client.cli.submitting import without_lines
 from pai_client.experiment_records import ExperimentState
 from pai_formats.problems import PaiError, Problem
@@ -100,7 +100,7 @@ def create(
         )
     _warn(created.warnings, has_lines=not settings)
     if as_json:
-        reports.print_json(created)
+        print_json(created)
         return
     click.echo(f"Created experiment {created.id}.", err=follow)
     if follow:
@@ -145,7 +145,7 @@ def describe(experiment_id: int, limit: int | None, as_json: bool) -> None:
     trials = experiments.trials(experiment_id, order="best", limit=most)
     if as_json:
         jsonable = experiment_reports.jsonable
-        reports.print_json(jsonable(status) | {"trials": list(map(jsonable, trials))})
+        print_json(jsonable(status) | {"trials": list(map(jsonable, trials))})
     else:
         experiment_reports.print_description(status, trials)
 

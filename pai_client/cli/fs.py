@@ -15,8 +15,8 @@ import click
 import rich.progress
 
 from pai_client.cli import options
-from pai_client.cli.output import confirm, print_table, stderr
-from pai_client.cli.reports import note, print_json
+from pai_client.cli.output import confirm, print_json, print_table, stderr
+from pai_client.cli.reports import note
 from pai_client.files import FileEntry, Files
 from pai_client.transfers import Progress
 from pai_client.transport import RefusedError

@@ -4,8 +4,8 @@ import click
 
 from pai_client.accounts import Group, check_name
 from pai_client.cli import options
-from pai_client.cli.output import confirm, print_table
-from pai_client.cli.reports import counted, note, print_json
+from pai_client.cli.output import confirm, print_json, print_table
+from pai_client.cli.reports import counted, note
 from pai_client.cli.user import existing
 from pai_formats.problems import PaiError, Problem
 

@@ -12,8 +12,8 @@ import rich.progress
 from rich.filesize import decimal
 
 from pai_client.cli import options
-from pai_client.cli.output import print_table, print_warning, stderr
-from pai_client.cli.reports import note, print_json
+from pai_client.cli.output import print_json, print_table, print_warning, stderr
+from pai_client.cli.reports import note
 from pai_client.images.account import RegistryAccount
 from pai_client.images.archives import SavedImage, read_archive
 from pai_formats.images import REGISTRY, ImageName

@@ -9,7 +9,7 @@ from typing import TypeVar, get_args
 import click
 
 from pai_client.cli import job_entering, options, reports, submitting, watching
-from pai_client.cli.output import confirm, print_warning
+from pai_client.cli.output import confirm, print_json, print_warning
 from pai_client.cli.reports import counted
 from pai_client.client import Client
 from pai_client.records import State, Submission
@@ -77,7 +77,7 @@ def submit(file: Path, name: str | None, code: Path | None, follow: bool, as_jso
     for warning in submission.warnings:
         print_warning(warning)
     if as_json:
-        reports.print_json(submission)
+        print_json(submission)
         return
     click.echo(f"Submitted {submission.id}.", err=follow)
     if follow:
@@ -112,7 +112,7 @@ def list_jobs(
     owner = user or (None if everyone else client.user())
     jobs = client.jobs(user=owner, states=states, keyword=search, limit=limit + 1)
     if as_json:
-        reports.print_json(jobs[:limit])
+        print_json(jobs[:limit])
     elif jobs:
         reports.print_jobs(jobs[:limit], with_users=everyone or user is not None)
     else:
@@ -127,7 +127,7 @@ def list_jobs(
 @options.as_json
 def status(name: str, as_json: bool) -> None:
     """Show a job's state, why it waits or how it ended, and its tasks."""
-    (reports.print_json if as_json else reports.print_status)(options.open_client().status(name))
+    (print_json if as_json else reports.print_status)(options.open_client().status(name))
 
 
 @job.command()
@@ -156,7 +156,7 @@ def wait(name: str, timeout: float | None, as_json: bool) -> None:
     """Wait until a job ends, and exit as it did."""
     final = watching.wait_for(options.open_client(), name, timeout)
     if as_json:
-        reports.print_json(final)
+        print_json(final)
     else:
         click.echo(reports.ending_note(final))
     sys.exit(reports.exit_code_for(final))

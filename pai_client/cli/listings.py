@@ -1,14 +1,13 @@
 """Tables that are also printed as CSV and as JSON, as Determined's are."""
 
 import csv
-import json
 import sys
 from collections.abc import Mapping, Sequence
 
 import click
 
 from pai_client.cli import options, wishes
-from pai_client.cli.output import print_table
+from pai_client.cli.output import print_json, print_table
 from pai_formats.tables import as_text
 
 listing_options = wishes.together(
@@ -26,7 +25,7 @@ def print_listing(
         raise click.UsageError("Give --csv or --json, not both.")
     cells = [[row[key] for key in columns] for row in rows]
     if as_json:
-        click.echo(json.dumps(rows, indent=2))
+        print_json(rows)
     elif as_csv:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(columns.values())

@@ -1,9 +1,13 @@
-"""Tables, warnings, errors and questions, as both `pai` and `paictl` show them."""
+"""Tables, JSON, warnings, errors and questions, as both `pai` and `paictl` show them."""
 
+import dataclasses
+import json
 import os
 import textwrap
 import traceback
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
 
 import click
 from rich.console import Console
@@ -30,6 +34,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         click.echo(line.rstrip())
 
 
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2, default=_jsonable))
+
+
 def print_warning(problem: Problem) -> None:
     stderr.print(_describe("warning", "yellow", problem))
 
@@ -52,6 +60,10 @@ def confirm(question: str, assume_yes: bool) -> None:
         agreed = False
     if not agreed:
         raise PaiError(Problem("Not confirmed, so nothing was changed.", "Answer y, or add --yes."))
+
+
+def _jsonable(value: Any) -> object:
+    return value.isoformat() if isinstance(value, datetime) else dataclasses.asdict(value)
 
 
 def _problems_of(error: Exception) -> Sequence[Problem]:

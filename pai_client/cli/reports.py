@@ -1,11 +1,8 @@
-"""Jobs as tables and sentences for people, and as JSON for scripts."""
+"""Jobs as tables and sentences."""
 
-import dataclasses
-import json
 import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 import click
 
@@ -28,10 +25,6 @@ def show_library_warnings() -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, default=_jsonable))
 
 
 def print_jobs(jobs: Sequence[JobSummary], with_users: bool) -> None:
@@ -101,10 +94,6 @@ def exit_code_for(status: JobStatus) -> int:
         return 0
     code = status.exit_code or 0
     return code if status.state == "FAILED" and 0 < code < 256 else 1
-
-
-def _jsonable(value: Any) -> object:
-    return value.isoformat() if isinstance(value, datetime) else dataclasses.asdict(value)
 
 
 def local_time(time: datetime | None) -> str:

@@ -10,8 +10,8 @@ from urllib.parse import quote
 import click
 
 from pai_client.cli import options, submitting, wishes
-from pai_client.cli.output import print_table
-from pai_client.cli.reports import note, print_json
+from pai_client.cli.output import print_json, print_table
+from pai_client.cli.reports import note
 from pai_client.files import Files
 from pai_client.ignoring import code_paths
 from pai_client.spark import SparkCluster, fit_executors

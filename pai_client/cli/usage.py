@@ -5,8 +5,7 @@ from typing import Literal
 import click
 
 from pai_client.cli import options
-from pai_client.cli.output import print_table
-from pai_client.cli.reports import print_json
+from pai_client.cli.output import print_json, print_table
 
 
 @click.command()

@@ -9,8 +9,8 @@ import click
 
 from pai_client.accounts import Accounts, Removal
 from pai_client.cli import options, passwords, wishes
-from pai_client.cli.output import confirm, print_table
-from pai_client.cli.reports import counted, note, print_json
+from pai_client.cli.output import confirm, print_json, print_table
+from pai_client.cli.reports import counted, note
 from pai_client.logins import load_logins, save_logins
 from pai_formats.problems import PaiError, Problem
 from pai_formats.rosters import Person, make_up_password, read_roster

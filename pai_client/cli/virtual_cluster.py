@@ -6,8 +6,8 @@ import click
 
 from pai_client.accounts import Accounts, VirtualCluster
 from pai_client.cli import options, wishes
-from pai_client.cli.output import confirm, print_table
-from pai_client.cli.reports import note, print_json
+from pai_client.cli.output import confirm, print_json, print_table
+from pai_client.cli.reports import note
 
 
 def _percent(_: click.Context, __: click.Parameter, text: str | None) -> float | None:

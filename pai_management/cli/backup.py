@@ -13,7 +13,7 @@ from pai_formats.documents import read_text
 from pai_formats.problems import PaiError, Problem
 from pai_formats.sizes import readable
 from pai_management.cli import options
-from pai_management.cli.output import print_table, terminal_progress
+from pai_management.cli.output import print_json, print_table, terminal_progress
 from pai_management.config import Configuration
 from pai_management.remote import Fleet, connect_all
 
@@ -29,7 +29,6 @@ key_option = click.option(
     type=click.Path(path_type=Path),
     help="The secret key of an encrypted archive.",
 )
-_as_json = click.option("--json", "as_json", is_flag=True, help="For scripts.")
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[COMMAND]")
@@ -52,7 +51,7 @@ _as_json = click.option("--json", "as_json", is_flag=True, help="For scripts.")
 )
 @options.bundle_file
 @click.option("--dry-run", is_flag=True, help="Show what it would hold and leave out.")
-@_as_json
+@options.as_json
 @click.pass_context
 def backup(
     context: click.Context,
@@ -86,7 +85,7 @@ def backup(
                 bundle_file=bundle_file,
             )
     if as_json:
-        _print_json(taken)
+        _print_as_json(taken)
         return
     click.echo()
     _print_contents(taken)
@@ -98,7 +97,7 @@ def backup(
 @backup.command()
 @archive_argument
 @key_option
-@_as_json
+@options.as_json
 @options.idle_dry_run
 def verify(file: Path, key_file: Path | None, as_json: bool) -> None:
     """Read a whole archive, check it, and say what it holds."""
@@ -106,7 +105,7 @@ def verify(file: Path, key_file: Path | None, as_json: bool) -> None:
 
     found = verify_backup(open_archive(file, key_file))
     if as_json:
-        _print_json(found)
+        _print_as_json(found)
         return
     _print_contents(found)
     click.echo(f"\n{file} is intact. {describe(found)}")
@@ -214,7 +213,7 @@ def _print_left_out(left_out: Sequence[str]) -> None:
     click.echo("\nIt leaves out:" + "".join(f"\n  {each}" for each in left_out))
 
 
-def _print_json(found: "Backup") -> None:
+def _print_as_json(found: "Backup") -> None:
     about = {"path": str(found.path), "size": found.size, "encrypted": found.is_encrypted}
     about |= found.header.model_dump(mode="json") | found.contents.model_dump(include={"parts"})
-    click.echo(json.dumps(about, indent=2))
+    print_json(about)

@@ -1,6 +1,5 @@
 """`paictl cluster certs`."""
 
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from pai_formats.problems import PaiError
 from pai_management import certificates
 from pai_management.certificates import Held, Reading
 from pai_management.cli import options
-from pai_management.cli.output import print_table, print_warning, terminal_progress
+from pai_management.cli.output import print_json, print_table, print_warning, terminal_progress
 from pai_management.cli.previews import print_preview
 from pai_management.cluster.lock import cluster_lock
 from pai_management.remote import connect_all
@@ -23,7 +22,7 @@ def certs() -> None:
 
 @certs.command()
 @options.config_path
-@click.option("--json", "as_json", is_flag=True, help="For scripts.")
+@options.as_json
 @options.idle_dry_run
 def check(folder: Path, as_json: bool) -> None:
     """Show when each certificate ends. Fails if one ends within 30 days."""
@@ -34,7 +33,7 @@ def check(folder: Path, as_json: bool) -> None:
     now = datetime.now(UTC)
     described = [_describe(held, now) for held in reading.certificates]
     if as_json:
-        click.echo(json.dumps({"certificates": described, "timers": reading.timers}, indent=2))
+        print_json({"certificates": described, "timers": reading.timers})
     else:
         rows = (
             (d["machine"], d["name"], str(d["ends_at"] or "")[:10], d["days_left"], d["state"])

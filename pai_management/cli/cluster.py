@@ -1,8 +1,6 @@
 """`paictl cluster`: put Kubernetes on the machines, look at it, take it off."""
 
-import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -15,7 +13,7 @@ from pai_management.cli.certs import certs
 from pai_management.cli.chosen_folder import remember_folder
 from pai_management.cli.clean import k8s_clean
 from pai_management.cli.installing import install_kubectl, install_tools
-from pai_management.cli.output import print_table, print_warning, terminal_progress
+from pai_management.cli.output import print_json, print_table, print_warning, terminal_progress
 from pai_management.cli.previews import print_preview
 from pai_management.cli.restore import restore
 from pai_management.cli.upgrade import upgrade
@@ -118,7 +116,7 @@ def k8s_bootup(
 
 @cluster.command()
 @options.config_path
-@click.option("--json", "as_json", is_flag=True, help="For scripts.")
+@options.as_json
 def status(folder: Path, as_json: bool) -> None:
     """Show each machine's state. Fails unless all are Ready."""
     config = options.open_configuration(folder)
@@ -127,7 +125,7 @@ def status(folder: Path, as_json: bool) -> None:
         local_kubectl.avoid_dead_master(survey, fleet)
     statuses = list(machine_statuses(survey))
     if as_json:
-        click.echo(json.dumps([asdict(each) for each in statuses], indent=2))
+        print_json(statuses)
     else:
         rows = ((s.name, s.address, ",".join(s.roles), s.state, s.version) for s in statuses)
         print_table(("MACHINE", "ADDRESS", "ROLES", "STATE", "KUBERNETES"), rows)

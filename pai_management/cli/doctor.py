@@ -1,6 +1,5 @@
 """`paictl doctor`."""
 
-import json
 import sys
 import textwrap
 from contextlib import nullcontext
@@ -11,7 +10,7 @@ from rich.text import Text
 
 from pai_formats.problems import Problem
 from pai_management.cli import options
-from pai_management.cli.output import print_warning, stdout, terminal_progress
+from pai_management.cli.output import print_json, print_warning, stdout, terminal_progress
 from pai_management.doctor import Diagnosis, Finding, diagnose, fix
 from pai_management.progress import Progress
 from pai_management.remote import connect_all
@@ -28,7 +27,7 @@ class _OnlyWarnings(Progress):
 @options.config_path
 @click.option("--fix", "fixes", is_flag=True, help="Mend what is safe to mend, and look again.")
 @click.option("--dry-run", is_flag=True, help="Show what --fix would do.")
-@click.option("--json", "as_json", is_flag=True, help="For scripts.")
+@options.as_json
 def doctor(folder: Path, fixes: bool, dry_run: bool, as_json: bool) -> None:
     """Find what is wrong with the cluster, why, and how to fix it.
 
@@ -44,7 +43,7 @@ def doctor(folder: Path, fixes: bool, dry_run: bool, as_json: bool) -> None:
         else:
             done, diagnosis = [], diagnose(config, fleet, progress)
     if as_json:
-        click.echo(json.dumps(diagnosis.as_data() | {"fixed": done}, indent=2))
+        print_json(diagnosis.as_data() | {"fixed": done})
     else:
         _print_diagnosis(diagnosis)
         if dry_run:

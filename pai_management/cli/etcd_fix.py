@@ -33,7 +33,7 @@ from pai_management.progress import Progress
 )
 @click.option("--replace", "replaced", metavar="MASTER", help="Which, if several are dead.")
 @options.bundle_file
-@click.option("--dry-run", is_flag=True, help="Show what would be done.")
+@options.dry_run
 @options.assume_yes
 def etcd_fix(
     folder: Path,

@@ -1,8 +1,6 @@
 """`paictl image`."""
 
-import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -11,7 +9,7 @@ from rich.filesize import decimal
 from pai_formats.images import ImageName
 from pai_management import images
 from pai_management.cli import options
-from pai_management.cli.output import print_table, terminal_progress
+from pai_management.cli.output import print_json, print_table, terminal_progress
 from pai_management.cli.service import ListingCommand
 from pai_management.config import load_configuration
 from pai_management.progress import Progress
@@ -99,7 +97,7 @@ def push(folder: Path, names: tuple[str, ...], dockerfile: Path | None, prepull:
 @image.command("list")
 @options.optional_config_path
 @image_names
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@options.as_json
 def list_images(folder: Path | None, names: tuple[str, ...], as_json: bool) -> None:
     """List the recipes, and the images in the registry and on the workers."""
     config = options.open_configuration(folder) if folder else None
@@ -112,7 +110,7 @@ def list_images(folder: Path | None, names: tuple[str, ...], as_json: bool) -> N
     if wanted := {str(cookbook.job_name(name)) for name in _split(names) if name != "all"}:
         found = [row for row in found if row.name in wanted]
     if as_json:
-        click.echo(json.dumps([asdict(row) for row in found], indent=2))
+        print_json(found)
         return
     rows = (
         (i.name, decimal(i.size) if i.size else "yes" * i.in_registry, i.workers or "", i.recipe)

@@ -1,9 +1,7 @@
 """`paictl machine`."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -12,7 +10,13 @@ from pai_formats.problems import PaiError
 from pai_management.cli import options
 from pai_management.cli.config_sync import push_if_shared
 from pai_management.cli.etcd_fix import etcd_fix
-from pai_management.cli.output import confirm, print_table, print_warning, terminal_progress
+from pai_management.cli.output import (
+    confirm,
+    print_json,
+    print_table,
+    print_warning,
+    terminal_progress,
+)
 from pai_management.cli.previews import Preview, print_intentions, print_preview
 from pai_management.cluster.lock import cluster_lock
 from pai_management.cluster.preview import preview_bootup
@@ -162,7 +166,7 @@ def remove(
 
 @machine.command("list")
 @options.config_path
-@click.option("--json", "as_json", is_flag=True, help="For scripts.")
+@options.as_json
 @options.idle_dry_run
 def list_machines(folder: Path, as_json: bool) -> None:
     """Show the machines, their state in Kubernetes, and their jobs."""
@@ -174,7 +178,7 @@ def list_machines(folder: Path, as_json: bool) -> None:
         print_warning(error.problems[0])
         machines = [listing.as_configured(each) for each in config.machines]
     if as_json:
-        click.echo(json.dumps([asdict(each) for each in machines], indent=2))
+        print_json(machines)
         return
     rows = (
         (

@@ -38,6 +38,7 @@ bundle_file = click.option(
     help="Take everything from this file, made by `bundle build -o`, and use no network.",
 )
 assume_yes = click.option("-y", "--yes", "assume_yes", is_flag=True, help="Ask no question.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would be done.")
 idle_dry_run = click.option(
     "--dry-run", is_flag=True, expose_value=False, help="Makes no difference: this only reads."

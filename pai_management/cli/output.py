@@ -8,7 +8,14 @@ import rich.progress
 from rich.text import Text
 
 from pai_client.cli import output
-from pai_client.cli.output import print_failure, print_table, print_warning, stderr, stdout
+from pai_client.cli.output import (
+    print_failure,
+    print_json,
+    print_table,
+    print_warning,
+    stderr,
+    stdout,
+)
 from pai_formats.problems import Problem
 from pai_management.cli.chosen_folder import folder_in_use
 from pai_management.progress import Progress
@@ -16,6 +23,7 @@ from pai_management.progress import Progress
 __all__ = [
     "confirm",
     "print_failure",
+    "print_json",
     "print_table",
     "print_warning",
     "stderr",

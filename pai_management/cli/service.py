@@ -1,8 +1,6 @@
 """`paictl service`."""
 
-import dataclasses
 import functools
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ import click
 from rich.filesize import decimal
 
 from pai_management.cli import options
-from pai_management.cli.output import confirm, print_table, terminal_progress
+from pai_management.cli.output import confirm, print_json, print_table, terminal_progress
 from pai_management.cli.ways_in import print_portal
 from pai_management.config import Configuration
 from pai_management.images import provide_job_image
@@ -123,13 +121,13 @@ def refresh(
 
 @service.command()
 @chosen_services
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@options.as_json
 def status(config: Configuration, catalog: Catalog, selection: Selection, as_json: bool) -> None:
     """Show what each service is doing."""
     with open_cluster(config) as cluster:
         found = read_status(cluster, catalog, selection)
     if as_json:
-        click.echo(json.dumps([dataclasses.asdict(row) for row in found], indent=2))
+        print_json(found)
         return
     rows = ((s.name, s.state, f"{s.ready}/{s.wanted}" if s.wanted else "", s.detail) for s in found)
     print_table(["SERVICE", "STATE", "PODS", "DETAIL"], rows)

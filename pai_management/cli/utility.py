@@ -1,9 +1,7 @@
 """`paictl utility`."""
 
-import json
 import threading
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +9,7 @@ import click
 
 from pai_formats.problems import PaiError, Problem
 from pai_management.cli import options
-from pai_management.cli.output import terminal_progress
+from pai_management.cli.output import print_json, terminal_progress
 from pai_management.cli.previews import print_preview
 from pai_management.config import Machine
 from pai_management.machines.utilities import filter_machines, plan_copies, run_command
@@ -44,7 +42,7 @@ def _filters(command: Command) -> Command:
 @click.option(
     "--timeout", type=click.IntRange(1, 86400), default=3600, show_default=True, metavar="SECONDS"
 )
-@click.option("--json", "as_json", is_flag=True, help="For scripts.")
+@options.as_json
 @options.dry_run
 def ssh(
     folder: Path,
@@ -81,8 +79,7 @@ def ssh(
             for_each(machines, run)
     finally:
         if as_json:
-            found = {each.node_name: results.get(each.node_name) for each in machines}
-            click.echo(json.dumps({name: x and asdict(x) for name, x in found.items()}, indent=2))
+            print_json({each.node_name: results.get(each.node_name) for each in machines})
 
 
 @utility.command("sftp-copy")
