@@ -6,12 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pai_client.local_files import write_atomically, writing_to
+from pai_client.local_files import staged_file, write_atomically, writing_to
 
 __all__ = [
     "cache_folder",
     "commands_folder",
     "read_note",
+    "staged_file",
     "write_atomically",
     "write_note",
     "writing_to",

@@ -9,7 +9,7 @@ from pai_formats.backups.model import DATA_PARTS
 from pai_formats.backups.reading import KEYS, MEMBERSHIP, PEERS, Archive
 from pai_formats.problems import PaiError, Problem
 from pai_management.cluster.membership import Membership
-from pai_management.config.file_names import MACHINE_LISTS
+from pai_management.config.file_names import MACHINE_LISTS, usual_name
 from pai_management.local_files import write_atomically
 from pai_management.release import check_release
 from pai_management.services.backups import MAX_CONFIGURATION_BYTES
@@ -82,7 +82,7 @@ def open_backup(archive: Archive) -> OpenedBackup:
 
 
 def _lists_machines(name: str) -> bool:
-    return name.lower().replace(".yml", ".yaml") in MACHINE_LISTS
+    return usual_name(name) in MACHINE_LISTS
 
 
 def _unusable(archive: Archive, why: str) -> PaiError:

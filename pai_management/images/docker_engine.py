@@ -1,13 +1,13 @@
 """The admin's own Docker, which DOCKER_HOST may place on another machine."""
 
-import io
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pai_client.images.archives import SavedImage, read_archive
+from pai_formats.backups.streams import as_file
 from pai_formats.images import ImageName
 from pai_formats.problems import PaiError, Problem
 from pai_management.progress import Progress
@@ -44,8 +44,7 @@ def save_image(name: str, folder: Path, advance: Callable[[int], None]) -> list[
     # With no tag, Docker would save every tag that the name has.
     tagged = str(ImageName.parse(name))
     with _engine() as docker:
-        stream = io.BufferedReader(_Chunks(docker.get_image(tagged)))
-        return read_archive(stream, name, folder, advance)
+        return read_archive(as_file(docker.get_image(tagged)), name, folder, advance)
 
 
 @contextmanager
@@ -62,17 +61,3 @@ def _engine() -> Iterator["APIClient"]:
     except (docker.errors.DockerException, requests.RequestException) as error:
         fix = "Start Docker and check that you may use it, or set DOCKER_HOST."
         raise PaiError(Problem("Docker does not answer.", fix, detail=str(error))) from None
-
-
-class _Chunks(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest = chunks, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(rest))
-        buffer[:size], self._rest = rest[:size], rest[size:]
-        return size

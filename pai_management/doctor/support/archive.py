@@ -2,13 +2,11 @@
 
 import io
 import json
-import os
 import tarfile
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import partial
 from pathlib import Path
@@ -30,7 +28,7 @@ from pai_management.doctor.reading.sections import run_script
 from pai_management.doctor.support.known_secrets import known_secrets
 from pai_management.doctor.support.listings import list_objects
 from pai_management.doctor.support.redaction import Redactor
-from pai_management.local_files import writing_to
+from pai_management.local_files import staged_file
 from pai_management.machine_paths import CTR
 from pai_management.progress import Progress
 from pai_management.release import own_release
@@ -73,7 +71,10 @@ def collect(
     config: Configuration, fleet: Fleet, destination: Path, most_bytes: int, progress: Progress
 ) -> Collected:
     """`most_bytes` bounds what the archive unpacks to."""
-    with _new_archive(destination) as tar:
+    with (
+        staged_file(destination) as file,
+        tarfile.open(fileobj=file, mode="w:gz", compresslevel=6) as tar,
+    ):
         with progress.step(f"Examine {count_machines(len(config.machines))}"):
             seen = observe(config, fleet)
         collected = Collected(judge(seen))
@@ -128,22 +129,6 @@ class _Archive:
             self.tar.addfile(entry, io.BytesIO(content))
             self.room -= len(content)
             self.collected.files.append(name)
-
-
-@contextmanager
-def _new_archive(destination: Path) -> Iterator[tarfile.TarFile]:
-    """It appears whole or not at all, and only its owner can read it."""
-    with writing_to(destination):
-        handle, staged = tempfile.mkstemp(dir=destination.parent, prefix=f".{destination.name}.")
-        try:
-            with (
-                os.fdopen(handle, "wb") as file,
-                tarfile.open(fileobj=file, mode="w:gz", compresslevel=6) as tar,
-            ):
-                yield tar
-            Path(staged).replace(destination)
-        finally:
-            Path(staged).unlink(missing_ok=True)
 
 
 def _ask_kubernetes(
