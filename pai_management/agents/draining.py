@@ -1,17 +1,24 @@
 """Keeping new tasks off some agents, and waiting for those that they have."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from pai_formats.agents import AGENT_ANNOTATION, DRAIN_PREFIX, Drain, read_drains
+from pai_formats.health.diagnosis import is_pod_ready as is_ready
 from pai_management.config.model import Agent
 from pai_management.progress import Progress
-from pai_management.services.api import POD, Api, Kind
-from pai_management.services.manifests import Manifest
+from pai_management.services.api import NODE, POD, Api
 
-NODE = Kind("v1", "Node")
 JOBS_NAMESPACE = "pai-jobs"
 LOOK_EVERY_SECONDS = 2
+
+
+class Task(NamedTuple):
+    job: str
+    """`user~name`."""
+    node: str | None
+    agent: str | None
 
 
 def mark_draining(api: Api, agents: Collection[Agent], how: Drain = Drain.FINISH) -> None:
@@ -38,19 +45,20 @@ def await_drained(api: Api, agents: Collection[Agent], progress: Progress) -> No
         quiet_looks = 0 if jobs else quiet_looks + 1
 
 
-def _jobs_on(api: Api, agents: Collection[Agent]) -> set[str]:
-    # Pods on a machine that does not answer are never seen to end.
-    answering = {node["metadata"]["name"] for node in api.find(NODE) if _is_ready(node)}
-    names = {agent.id for agent in agents if agent.machine in answering}
+def ready_nodes(api: Api) -> set[str]:
+    """Pods on any other node are never seen to end."""
+    return {node["metadata"]["name"] for node in api.find(NODE) if is_ready(node)}
+
+
+def unfinished_tasks(api: Api) -> Iterator[Task]:
     unfinished = "status.phase!=Succeeded,status.phase!=Failed"
-    jobs = set()
     for pod in api.find(POD, labels="pai/job", fields=unfinished, namespace=JOBS_NAMESPACE):
-        said: Mapping[str, str] = pod["metadata"].get("annotations", {})
-        if said.get(AGENT_ANNOTATION, pod["spec"].get("nodeName")) in names:
-            jobs.add(f"{said.get('pai/user')}~{said.get('pai/job-name')}")
-    return jobs
+        said, node = pod["metadata"].get("annotations", {}), pod["spec"].get("nodeName")
+        job = f"{said.get('pai/user')}~{said.get('pai/job-name')}"
+        yield Task(job, node, said.get(AGENT_ANNOTATION, node))
 
 
-def _is_ready(node: Manifest) -> bool:
-    conditions = node.get("status", {}).get("conditions", ())
-    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+def _jobs_on(api: Api, agents: Collection[Agent]) -> set[str]:
+    ready = ready_nodes(api)
+    names = {agent.id for agent in agents if agent.machine in ready}
+    return {task.job for task in unfinished_tasks(api) if task.agent in names}

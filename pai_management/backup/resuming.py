@@ -7,12 +7,13 @@ from pathlib import Path
 from pai_formats.health.diagnosis import container_statuses
 from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError, Problem
+from pai_management.agents.draining import ready_nodes
 from pai_management.backup.data import HOLDING_PODS
 from pai_management.backup.hdfs import DATA_NODE, settle_hdfs
 from pai_management.images import provide_job_image
 from pai_management.progress import Progress
 from pai_management.services import Catalog, Cluster, Selection, in_use, start_services
-from pai_management.services.api import NODE, POD, Api
+from pai_management.services.api import POD, Api
 from pai_management.services.hadoop import NAME_NODE
 from pai_management.services.manifests import NAMESPACE, Manifest
 from pai_management.services.objects import find_pods, remove
@@ -100,13 +101,8 @@ def _settle(cluster: Cluster, ready: Collection[str], progress: Progress) -> Non
 
 def _reachable(api: Api, pods: list[Manifest]) -> list[Manifest]:
     """A pod on a machine that is down would never go."""
-    up = {
-        node["metadata"]["name"]
-        for node in api.find(NODE)
-        for condition in node["status"].get("conditions", ())
-        if (condition["type"], condition["status"]) == ("Ready", "True")
-    }
-    return [pod for pod in pods if pod["spec"].get("nodeName") in up]
+    ready = ready_nodes(api)
+    return [pod for pod in pods if pod["spec"].get("nodeName") in ready]
 
 
 def _is_waiting(pod: Manifest) -> bool:

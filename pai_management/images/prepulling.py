@@ -13,10 +13,9 @@ from pai_management.images.machines import workers_of
 from pai_management.progress import Progress
 from pai_management.remote import for_each
 from pai_management.services import Cluster
-from pai_management.services.api import EVENT, Api, Kind
+from pai_management.services.api import EVENT, NODE, Api
 from pai_management.services.manifests import Manifest
 
-_NODE = Kind("v1", "Node")
 _JOB_NAMESPACE = "pai-jobs"
 
 
@@ -82,7 +81,7 @@ def _failure(pod: Manifest, name: ImageName) -> Fault | None:
 
 
 def _hindrance(api: Api, machine: Machine, pod: Manifest) -> Fault | None:
-    node = api.get(_NODE, machine.node_name)
+    node = api.get(NODE, machine.node_name)
     if not node or not diagnosis.is_pod_ready(node):
         return Fault("The machine is not ready.", diagnosis.CHECK_MACHINES)
     fields = f"involvedObject.uid={pod['metadata']['uid']}"

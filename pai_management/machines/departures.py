@@ -44,6 +44,10 @@ def read_departures(api: Api) -> dict[str, Departure]:
     return departures
 
 
+def still_leaving(api: Api) -> set[str]:
+    return {name for name, each in read_departures(api).items() if each.stage is Stage.LEAVING}
+
+
 def write_departure(api: Api, departure: Departure) -> None:
     name = _name(departure.node_name)
     metadata = {"name": name, "namespace": RECORD_NAMESPACE, "labels": {_LABEL: "true"}}

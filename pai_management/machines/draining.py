@@ -8,7 +8,12 @@ from collections.abc import Collection, Mapping
 from pai_formats.agents import AGENT_ANNOTATION, DRAIN_PREFIX, Drain, read_drains
 from pai_formats.health.diagnosis import is_pod_ready as is_ready
 from pai_formats.problems import PaiError, Problem
-from pai_management.agents.draining import JOBS_NAMESPACE, LOOK_EVERY_SECONDS
+from pai_management.agents.draining import (
+    JOBS_NAMESPACE,
+    LOOK_EVERY_SECONDS,
+    ready_nodes,
+    unfinished_tasks,
+)
 from pai_management.cluster.changes import Run
 from pai_management.cluster.shell import KUBERNETES_ENVIRONMENT
 from pai_management.machine_paths import KUBECTL
@@ -88,13 +93,10 @@ def drained_nodes(api: Api) -> set[str]:
 
 def jobs_by_node(api: Api) -> dict[str, set[str]]:
     """As `user~job`. Pods on a node that is not Ready are never seen to end, and are left out."""
-    answering = {_name(node) for node in api.find(NODE) if is_ready(node)}
-    unfinished = "status.phase!=Succeeded,status.phase!=Failed"
-    jobs = defaultdict(set)
-    for pod in api.find(POD, labels="pai/job", fields=unfinished, namespace=JOBS_NAMESPACE):
-        said: Mapping[str, str] = pod["metadata"].get("annotations", {})
-        if (node := pod["spec"].get("nodeName")) in answering:
-            jobs[node].add(f"{said.get('pai/user')}~{said.get('pai/job-name')}")
+    ready, jobs = ready_nodes(api), defaultdict(set)
+    for task in unfinished_tasks(api):
+        if task.node and task.node in ready:
+            jobs[task.node].add(task.job)
     return dict(jobs)
 
 

@@ -14,7 +14,7 @@ from pai_management.config import Configuration, Machine
 from pai_management.config.addresses import node_name_for
 from pai_management.config.machine_editing import usual_login
 from pai_management.config.machine_file import UNDECLARED
-from pai_management.machines.departures import Departure, Stage, read_departures
+from pai_management.machines.departures import Departure, Stage, read_departures, still_leaving
 from pai_management.machines.naming import node_names
 from pai_management.machines.stores.shared import served_folders
 from pai_management.progress import Progress
@@ -101,8 +101,7 @@ def check_returning(cluster: Cluster, machines: Sequence[Machine]) -> None:
 
 def unlisted_machines(cluster: Cluster) -> list[Machine]:
     """Nodes that the configuration does not list, and those whose removal was interrupted."""
-    departures = read_departures(cluster.api)
-    unfinished = {name for name, each in departures.items() if each.stage is Stage.LEAVING}
+    unfinished = still_leaving(cluster.api)
     present = {node["metadata"]["name"] for node in cluster.api.find(NODE)}
     return [m for m in former_machines(cluster) if m.node_name in unfinished | present]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pai_formats.health.diagnosis import is_pod_ready as is_ready
 from pai_management.config import Machine
 from pai_management.machines.adding import half_added
-from pai_management.machines.departures import Stage, read_departures
+from pai_management.machines.departures import still_leaving
 from pai_management.machines.draining import drained_nodes, jobs_by_node
 from pai_management.machines.leavers import unlisted_machines
 from pai_management.services import Cluster
@@ -32,11 +32,11 @@ def list_machines(cluster: Cluster) -> list[Listed]:
     """As Kubernetes sees them, so that a dead machine holds nothing up."""
     api, unlisted = cluster.api, unlisted_machines(cluster)
     nodes, jobs = {node["metadata"]["name"]: node for node in api.find(NODE)}, jobs_by_node(api)
-    adding, departures = half_added(api), read_departures(api)
+    adding = half_added(api)
     marked = {
         "adding": adding,
         "drained": drained_nodes(api) - adding,
-        "leaving": {name for name, each in departures.items() if each.stage is Stage.LEAVING},
+        "leaving": still_leaving(api),
         "unlisted": {machine.node_name for machine in unlisted},
     }
 
