@@ -1,5 +1,6 @@
 """Who is calling. A route's signature names the least that it accepts."""
 
+import re
 from base64 import b64decode
 from dataclasses import dataclass
 from typing import Annotated
@@ -115,6 +116,10 @@ def require_admin(caller: Caller) -> None:
 def require_self_or_admin(caller: Caller, username: str) -> None:
     if caller.user.name != username and not caller.user.is_admin:
         raise ForbiddenUserError(f"Only {username} and admins can do this.")
+
+
+def without_tokens(text: str) -> str:
+    return re.sub(r"eyJ[\w.-]*", "TOKEN", text)
 
 
 def token_in(header: str) -> str:

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pai_formats.checkpoints import PART_BYTES
 from pai_formats.jobs import MAX_CODE_BYTES, MAX_FILE_BYTES
+from pai_platform.api.access import without_tokens
 from pai_platform.api.refusals import response_for
 from pai_platform.errors import InvalidParametersError, PayloadTooLargeError
 
@@ -26,8 +27,6 @@ BODY_LIMITS = {
     "/api/v2/files/": 8 * 2**20,
 }
 GATEWAY_PREFIX = re.compile(r"(/[\w-]+)+", re.ASCII)
-# OpenPAI's route for revoking a token has the token in its path.
-TOKEN = re.compile(r"eyJ[\w.-]*")
 
 
 class FrontDoor:
@@ -116,7 +115,8 @@ def _logged(scope: Scope, send: Send) -> Send:
                     "%s %s %s %d %.0f ms",
                     scope["client"][0],
                     scope["method"],
-                    quote(TOKEN.sub("TOKEN", scope["path"])),
+                    # OpenPAI's route for revoking a token has the token in its path.
+                    quote(without_tokens(scope["path"])),
                     message["status"],
                     (time.monotonic() - started) * 1000,
                 )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Self
 from uuid import UUID
 
-from fastapi import Path, Response
+from fastapi import Response
 from pydantic import Field
 
 from pai_formats.checkpoints import SavedFile
@@ -12,7 +12,6 @@ from pai_formats.metrics import to_json
 from pai_platform.api.wire import Wire, milliseconds
 from pai_platform.tracking import Checkpoint, Series
 
-Sha256 = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
 Number = Annotated[float | str, Field(description="Or `NaN`, `Infinity` or `-Infinity`, as text.")]
 
 

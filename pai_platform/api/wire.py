@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Path
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
@@ -13,6 +13,7 @@ from pai_platform.api.bodies import JsonOrFormRoute
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 NewPassword = Annotated[str, Field(min_length=6, max_length=1024)]
+Sha256 = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
 ShortText = Annotated[str, Field(max_length=1024)]
 
 

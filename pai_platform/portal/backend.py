@@ -12,6 +12,8 @@ from pai_platform.portal.i18n import N_, _
 from pai_platform.portal.upstream import exchange
 from pai_platform.settings import Settings
 
+Json = dict[str, Any]
+
 TIMEOUT = httpx.Timeout(20, connect=3)
 NO_ANSWER = N_(
     "The REST server is not answering. Try again shortly; if it lasts, an admin should look at "

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl, quote, unquote
 
 import jwt
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import URL
 
@@ -28,6 +28,9 @@ SMALL_FORM_BYTES = 16_000
 TOKEN = re.compile(r"[\w.-]+", re.ASCII)
 # Browsers take `//host` and `/\host` for another site, and drop tabs and line breaks first.
 OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
+
+Destination = Annotated[str, Query(alias="next")]
+"""Where to go afterwards. It may lead anywhere, so it has to pass `own_page`."""
 
 
 class Visit:

@@ -1,6 +1,5 @@
 """From a request and its answer to an entry."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from http import HTTPStatus
@@ -10,11 +9,9 @@ from pydantic import ValidationError
 from starlette.requests import HTTPConnection
 
 from pai_platform import accounts, audit
-from pai_platform.api.access import token_in
+from pai_platform.api.access import token_in, without_tokens
 from pai_platform.api.auditing.notes import Notes
 from pai_platform.errors import UnauthorizedUserError
-
-TOKEN = re.compile(r"eyJ[\w.-]*")
 
 ACTIONS = {
     "added_clusters.set_status": "set_virtual_cluster_status",
@@ -63,8 +60,8 @@ def entry_for(request: HTTPConnection, notes: Notes, status: int) -> audit.Entry
         is_anonymous=not is_proven,
         address=request.client.host if request.client else "",
         action=notes.action or ACTIONS.get(route_of(request), request.scope["endpoint"].__name__),
-        target=TOKEN.sub("TOKEN", target),
-        detail=TOKEN.sub("TOKEN", notes.detail or ", ".join(_details(fields))),
+        target=without_tokens(target),
+        detail=without_tokens(notes.detail or ", ".join(_details(fields))),
         outcome=outcome,
         error="" if outcome == "done" else notes.error,
     )

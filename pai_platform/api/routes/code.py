@@ -2,22 +2,20 @@
 
 import hashlib
 import tempfile
-from typing import Annotated
 
-from fastapi import Path, Request
+from fastapi import Request
 
 from pai_platform import jobs
 from pai_platform.api import heavy_work
 from pai_platform.api.access import AnyToken
 from pai_platform.api.dependencies import ArtifactsDep, SettingsDep
-from pai_platform.api.wire import Done, Wire, new_router
+from pai_platform.api.wire import Done, Sha256, Wire, new_router
 from pai_platform.errors import InvalidParametersError, NoCodeError
 from pai_platform.settings import Settings
 from pai_platform.store.artifacts import ArtifactStore
 
 router = new_router("code")
 
-Sha256 = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
 ARCHIVE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 

@@ -18,9 +18,9 @@ from pai_formats.metrics import MAX_BATCH_POINTS, MAX_STEP, Report, checked_name
 from pai_formats.problems import PaiError
 from pai_platform import tracking
 from pai_platform.api.dependencies import ArtifactsDep, DatabaseDep
-from pai_platform.api.result_views import CheckpointDetail, Sha256, part_response
+from pai_platform.api.result_views import CheckpointDetail, part_response
 from pai_platform.api.task_routes import LiveAttempt
-from pai_platform.api.wire import Done, Wire, new_router
+from pai_platform.api.wire import Done, Sha256, Wire, new_router
 from pai_platform.errors import InvalidParametersError, PayloadTooLargeError
 
 router = new_router("task")

@@ -15,10 +15,9 @@ from pai_platform.api.result_views import (
     CheckpointDetail,
     CheckpointView,
     SeriesView,
-    Sha256,
     part_response,
 )
-from pai_platform.api.wire import Wire, new_router
+from pai_platform.api.wire import Sha256, Wire, new_router
 from pai_platform.errors import ForbiddenUserError
 from pai_platform.store import Database
 

@@ -2,19 +2,17 @@
 
 from contextlib import suppress
 from http import HTTPStatus
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from pai_formats.dashboard import PREFIX
 from pai_platform.dashboard.visit import TOKEN_COOKIE, Anyone
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _
-from pai_platform.portal.visit import SESSION, Visit, redirect
+from pai_platform.portal.visit import SESSION, Destination, Visit, redirect
 
 LONGEST_SIGN_IN_SECONDS = 24 * 3600
 
-Destination = Annotated[str, Query(alias="next")]
 
 router = APIRouter()
 

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Query, Response
 from starlette.requests import ClientDisconnect
 
 from pai_formats.documents.text import encoding_of
+from pai_platform.portal.backend import Json
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _
 from pai_platform.portal.rendering import Page, link
@@ -24,8 +25,6 @@ PREVIEW_BYTES = 200_000
 PART_BYTES, HDFS_PART_BYTES = 8 * 2**20, 64 * 2**20
 # Erasing a large folder, or ending a block of HDFS, takes its time.
 PATIENT = httpx.Timeout(600, connect=3)
-
-Json = dict[str, Any]
 
 
 @router.get("")

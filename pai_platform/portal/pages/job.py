@@ -16,7 +16,7 @@ from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _
 from pai_platform.portal.rendering import Page, job_path
 from pai_platform.portal.streams import FOLLOWING, attachment, relay
-from pai_platform.portal.visit import AnyVisit, Reader, Visit, redirect
+from pai_platform.portal.visit import AnyVisit, Destination, Reader, Visit, redirect
 
 router = APIRouter(prefix="/jobs/{job}")
 
@@ -26,7 +26,6 @@ MOST_ATTEMPTS = 50
 
 PageNumber = Annotated[int, Query(alias="page", ge=1)]
 Number = Annotated[int | None, Query(ge=0)]
-Destination = Annotated[str, Query(alias="next")]
 
 
 class LogQuery(BaseModel):

@@ -1,11 +1,12 @@
 """What a job's tasks use of their processors, memory and cards."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from pydantic import FiniteFloat
 
+from pai_platform.portal.backend import Json
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _
 from pai_platform.portal.pages.job import Heading, JobPath, Number
@@ -15,7 +16,6 @@ from pai_platform.portal.visit import AnyVisit, Reader
 router = APIRouter(prefix="/jobs/{job}/charts")
 
 Chart = Literal["cpu", "memory", "gpu", "gpu-memory"]
-Json = dict[str, Any]
 
 # For each chart, the keys of its values and of their limit.
 OF_TASKS = {"cpu": ("cpuCores", "cpuLimit"), "memory": ("memoryBytes", "memoryLimitBytes")}

@@ -3,23 +3,20 @@
 import secrets
 from contextlib import suppress
 from http import HTTPStatus
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 
 from pai_client.addresses import GATEWAY_PATH
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _
 from pai_platform.portal.rendering import link
-from pai_platform.portal.visit import SESSION, AnyVisit, Visit, name_in, redirect
+from pai_platform.portal.visit import SESSION, AnyVisit, Destination, Visit, name_in, redirect
 
 router = APIRouter()
 
 SIGN_IN = "oidc-state"
 SIGN_IN_SECONDS = 600
 WRONG_CREDENTIALS = ("NoUserError", "IncorrectPasswordError")
-
-Destination = Annotated[str, Query(alias="next")]
 
 
 @router.get("/login")

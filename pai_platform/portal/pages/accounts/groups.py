@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import Counter
-from typing import Any
 
 from fastapi import APIRouter, Response
 
+from pai_platform.portal.backend import Json
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _
 from pai_platform.portal.lists import PageNumber
@@ -15,7 +15,6 @@ from pai_platform.portal.visit import Admin, Visit
 
 router = APIRouter()
 
-Json = dict[str, Any]
 
 ADMIN_GROUP = "admingroup"
 BLANK: Json = {

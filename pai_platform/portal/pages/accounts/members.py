@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
+from pai_platform.portal.backend import Json
 from pai_platform.portal.rendering import Page
 from pai_platform.portal.visit import Visit
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

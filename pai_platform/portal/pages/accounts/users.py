@@ -2,12 +2,12 @@
 
 import asyncio
 from http import HTTPStatus
-from typing import Any
 
 from fastapi import APIRouter, Response
 
 from pai_client.transport import UNHURRIED
 from pai_formats.rosters import make_up_password
+from pai_platform.portal.backend import Json
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _
 from pai_platform.portal.lists import PageNumber, csv_file, given, past_the_end
@@ -16,7 +16,6 @@ from pai_platform.portal.visit import Admin, Visit
 
 router = APIRouter()
 
-Json = dict[str, Any]
 
 BLANK: Json = {"username": "", "email": "", "admin": False, "virtualCluster": []}
 GIB = 2**30

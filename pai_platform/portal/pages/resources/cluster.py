@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import APIRouter, Response
 
+from pai_platform.portal.backend import Json
 from pai_platform.portal.failures import PageError
 from pai_platform.portal.i18n import _
 from pai_platform.portal.lists import PageNumber, given, past_the_end, window
@@ -16,7 +17,6 @@ from pai_platform.portal.visit import Reader, Visit
 
 router = APIRouter()
 
-Json = dict[str, Any]
 
 LOAD_PATIENCE_SECONDS = 0.5
 
