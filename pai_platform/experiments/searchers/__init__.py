@@ -6,6 +6,6 @@ experiment and from what its trials have reported, so any process can take a sea
 
 from pai_platform.experiments.searchers.asha import Bracket, brackets_of, climb
 from pai_platform.experiments.searchers.search import Search
-from pai_platform.experiments.searchers.space import Point, Result
+from pai_platform.experiments.searchers.space import Result
 
-__all__ = ["Bracket", "Point", "Result", "Search", "brackets_of", "climb"]
+__all__ = ["Bracket", "Result", "Search", "brackets_of", "climb"]
