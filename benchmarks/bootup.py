@@ -17,6 +17,7 @@ from benchmarks.peers.kit import write_kit
 from benchmarks.timing import Usage, middle, paictl, seconds_of, timed
 from pai_management.cluster.bootup import MACHINE_STEPS, Plan, examine, make_plan
 from pai_management.cluster.steps.control_plane import start_control_plane
+from pai_management.cluster.target import Host
 from pai_management.config import load_configuration
 from pai_management.lab.model import KNOWN_HOSTS, SSH_KEY
 from pai_management.progress import Progress
@@ -87,15 +88,13 @@ class Machines:
     def _prepare(self, plan: Plan) -> None:
         """As far as the floor's machines are before its clock starts."""
         steps = MACHINE_STEPS[: MACHINE_STEPS.index(start_control_plane)]
+
+        def prepare(host: Host) -> None:
+            for change in (change for step in steps for change in step(host)):
+                change.apply(fleet[host.machine.login], _QUIET)
+
         with connect_all(machine.login for machine in self._config.machines) as fleet:
-            for_each(
-                plan.target.hosts,
-                lambda host: [
-                    change.apply(fleet[host.machine.login], _QUIET)
-                    for step in steps
-                    for change in step(host)
-                ],
-            )
+            for_each(plan.target.hosts, prepare)
 
     def _boot_up(self) -> Usage:
         return paictl("cluster", "k8s-bootup", "-p", self._folder)
@@ -107,8 +106,8 @@ class Machines:
                 "-o KexAlgorithms=curve25519-sha256 -c aes128-gcm@openssh.com "
                 f"-o ControlMaster=auto -o ControlPersist=30 -o ControlPath={sockets}/%h"
             )
-            command = (peers.FOLDER / "bootup.sh", work, self._kit, *self._addresses)
-            return timed(*command, variables={"SSH_OPTIONS": options})
+            script, variables = peers.FOLDER / "bootup.sh", {"SSH_OPTIONS": options}
+            return timed(script, work, self._kit, *self._addresses, variables=variables)
 
     def _playbook(self) -> Usage:
         master, *workers = self._addresses

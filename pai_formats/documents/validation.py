@@ -55,12 +55,12 @@ def validate(document: Document, model: type[Model]) -> Model:
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` is probably a slip for."""
-    by_letters = {_letters(candidate): candidate for candidate in known}
-    matches = difflib.get_close_matches(_letters(word[:100]), by_letters, n=1)
+    by_letters = {letters_of(candidate): candidate for candidate in known}
+    matches = difflib.get_close_matches(letters_of(word[:100]), by_letters, n=1)
     return by_letters[matches[0]] if matches else None
 
 
-def _letters(word: str) -> str:
+def letters_of(word: str) -> str:
     return re.sub(r"[-_\s]", "", word.lower())
 
 

@@ -9,8 +9,8 @@ from pai_formats.health.diagnosis import is_pod_ready as is_ready
 from pai_management.config.model import Agent
 from pai_management.progress import Progress
 from pai_management.services.api import NODE, POD, Api
+from pai_management.services.manifests import JOBS_NAMESPACE
 
-JOBS_NAMESPACE = "pai-jobs"
 LOOK_EVERY_SECONDS = 2
 
 

@@ -102,7 +102,7 @@ def build_bundle(
         if not recipe.ingredients.optional or recipe.name in request.optional_images
     ]
     locked = read_lock_file(folder) if folder else {}
-    store = _open_cache()
+    store = open_cache()
     with writing_to(store.folder):
         earlier = _open_bundle_file(file, request, store, progress) if file else locked.get(name)
 
@@ -121,7 +121,7 @@ def build_bundle(
 
 def cached_bundle(config: Configuration, architecture: str) -> Bundle:
     """Kubernetes' part of it, with no network and no change to the lock file. Raises otherwise."""
-    request, store = BundleRequest.of(config, architecture), _open_cache()
+    request, store = BundleRequest.of(config, architecture), open_cache()
     settings, locked = request.settings, read_lock_file(config.folder)
     earlier = locked.get(f"{settings.source}/{architecture}")
     version = _kubernetes_version(settings, earlier, locked)
@@ -135,7 +135,7 @@ def cached_bundle(config: Configuration, architecture: str) -> Bundle:
 
 def fetch_kubectl(progress: Progress) -> Blob:
     """The default bundle's kubectl for this host, and nothing else of it."""
-    settings, store = BundleSettings(), _open_cache()
+    settings, store = BundleSettings(), open_cache()
     version = choose_version(None, settings.source, ())
     lock = Lock(store, version, None, renew=False)
     with closing(Workshop(store, lock, host_architecture(), settings, progress)) as workshop:
@@ -151,7 +151,7 @@ def _kubernetes_version(
     return choose_version(settings.kubernetes_version, settings.source, kept)
 
 
-def _open_cache() -> Store:
+def open_cache() -> Store:
     return Store(cache_folder().absolute() / "bundle")
 
 

@@ -14,6 +14,7 @@ from pai_management.cli.service import ListingCommand
 from pai_management.config import load_configuration
 from pai_management.progress import Progress
 from pai_management.services import Cluster, open_cluster
+from pai_management.services.selection import split_names
 
 image_names = click.option(
     "-n", "--image-name", "names", multiple=True, metavar="NAME...", help="Which images."
@@ -107,7 +108,7 @@ def list_images(folder: Path | None, names: tuple[str, ...], as_json: bool) -> N
             found = images.survey(cookbook, cluster, progress)
     else:
         found = images.recipes_of(cookbook)
-    if wanted := {str(cookbook.job_name(name)) for name in _split(names) if name != "all"}:
+    if wanted := {str(cookbook.job_name(name)) for name in split_names(names) if name != "all"}:
         found = [row for row in found if row.name in wanted]
     if as_json:
         print_json(found)
@@ -154,23 +155,19 @@ def _with_each(
     if not names:
         raise click.UsageError("Name the images with -n.")
     config = options.open_configuration(folder)
-    chosen = list(map(images.Cookbook(config).job_name, _split(names)))
+    chosen = list(map(images.Cookbook(config).job_name, split_names(names)))
     with terminal_progress() as progress, open_cluster(config) as cluster:
         for name in chosen:
             act(cluster, name, progress)
 
 
-def _split(names: Sequence[str]) -> list[str]:
-    return [name for text in names for name in text.replace(",", " ").split() or [text]]
-
-
 def _chosen(names: Sequence[str], cookbook: images.Cookbook) -> list[str]:
     """`all` is the platform's images, as in OpenPAI. Job images are built only by name."""
-    listed = _split(names) or ["all"]
+    listed = split_names(names) or ["all"]
     return [n for name in listed for n in (cookbook.for_platform if name == "all" else [name])]
 
 
 def _one_of(names: Sequence[str]) -> str:
-    if len(listed := _split(names)) != 1:
+    if len(listed := split_names(names)) != 1:
         raise click.UsageError("A Dockerfile needs one name: -n NAME or -n NAME:TAG.")
     return listed[0]

@@ -21,7 +21,7 @@ def init_script(cluster: Target) -> str:
 
 def init_configuration(cluster: Target) -> list[Document]:
     master = cluster.master
-    init = {
+    init: Document = {
         "apiVersion": API_VERSION,
         "kind": "InitConfiguration",
         "localAPIEndpoint": _api_endpoint(master),

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar, get_args, get_origin
 
 from pai_formats.documents import Document, Node, nearest, read_yaml, validate
+from pai_formats.documents.validation import letters_of
 from pai_management.config.findings import Findings
 from pai_management.config.values import Keys
 
@@ -116,7 +117,7 @@ class Draft:
         typed = list(mapping.items())
         mapping.clear()
         for key, node in typed:
-            alias, kind = fields.get(_letters(key), (key, None))
+            alias, kind = fields.get(letters_of(key), (key, None))
             if kind is None and model.only_warns_of_unknown_keys:
                 self._warn_of_unknown(key, node, model)
             elif kind is not None and node.value is None:
@@ -147,14 +148,10 @@ class Draft:
 
 
 @lru_cache(maxsize=4096)
-def _letters(key: str) -> str:
-    return re.sub(r"[-_\s]", "", key.lower())
-
-
 @cache
 def _fields_of(model: type[Keys]) -> dict[str, tuple[str, object]]:
     named = ((field.alias or name, field.annotation) for name, field in model.model_fields.items())
-    return {_letters(alias): (alias, kind) for alias, kind in named}
+    return {letters_of(alias): (alias, kind) for alias, kind in named}
 
 
 @lru_cache(maxsize=256)
@@ -163,7 +160,7 @@ def _nearest_key(key: str, model: type[Keys]) -> str | None:
 
 
 def _key_like(step: str, mapping: Mapping[str, Node]) -> str | None:
-    return next((key for key in mapping if _letters(key) == _letters(step)), None)
+    return next((key for key in mapping if letters_of(key) == letters_of(step)), None)
 
 
 def _matches(root: Node, path: str) -> Iterator[tuple[str, dict[str, Node], str]]:
@@ -190,8 +187,8 @@ def _nodes_at(root: Node, steps: list[str]) -> list[tuple[str, Node]]:
 
 def _fits(key: str, step: str) -> bool:
     if step.endswith("*"):
-        return _letters(key).startswith(_letters(step[:-1]))
-    return _letters(key) == _letters(step)
+        return letters_of(key).startswith(letters_of(step[:-1]))
+    return letters_of(key) == letters_of(step)
 
 
 def _is_hollow(node: Node) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pai_formats.images import REGISTRY, ImageName
 from pai_formats.problems import PaiError, Problem
 from pai_management.bundle import Image, host_architecture
+from pai_management.bundle.build import open_cache
 from pai_management.bundle.debian_index import DebianIndex
 from pai_management.bundle.debian_layers import DEBIAN_RELEASE, add_packages, base_system
 from pai_management.bundle.kubernetes_versions import choose_version
@@ -16,12 +17,10 @@ from pai_management.bundle.lock_file import Lock, LockedBundle, read_lock_file, 
 from pai_management.bundle.oci import DEFAULT_PATH, assemble_image
 from pai_management.bundle.recipe_images import image_from_recipe
 from pai_management.bundle.recipes import read_recipes
-from pai_management.bundle.store import Store
 from pai_management.bundle.workshop import Workshop
 from pai_management.config import BundleSettings, Configuration
 from pai_management.images.conda import PREFIX, environment_layer
 from pai_management.images.recipes import JobRecipe, read_job_recipes
-from pai_management.local_files import cache_folder
 from pai_management.progress import Progress
 
 
@@ -73,16 +72,12 @@ class Cookbook:
         earlier = LockedBundle(kubernetes=choose_version(None, self._settings.source, []))
         for key in (f"{self._settings.source}/{self.architecture}", entry):
             earlier.parts |= locked[key].parts if key in locked else {}
-        store = open_store()
+        store = open_cache()
         lock = Lock(store, earlier.kubernetes, earlier, renew=update and name in self.for_jobs)
         with closing(Workshop(store, lock, self.architecture, self._settings, progress)) as shop:
             yield shop
         if self._folder and name in self.for_jobs:
             update_lock_file(self._folder, entry, lock.bundle, store)
-
-
-def open_store() -> Store:
-    return Store(cache_folder().absolute() / "bundle")
 
 
 def _workers_architecture(config: Configuration) -> str:

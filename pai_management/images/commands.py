@@ -8,7 +8,8 @@ from pathlib import Path
 from pai_client.images.archives import SavedImage, read_archive
 from pai_formats.images import REGISTRY, ImageName
 from pai_formats.problems import PaiError, Problem
-from pai_management.images.building import Cookbook, open_store
+from pai_management.bundle.build import open_cache
+from pai_management.images.building import Cookbook
 from pai_management.images.docker_engine import build_dockerfile, save_image
 from pai_management.images.machines import count_holders, load_onto_machines, remove_from_machines
 from pai_management.images.publishing import open_registry, push_image, registry_is_on
@@ -100,7 +101,7 @@ def survey(cookbook: Cookbook, cluster: Cluster, progress: Progress) -> list[Kno
 def _saved(source: str, progress: Progress, other: Problem | None) -> Iterator[list[SavedImage]]:
     """From a file, or else from Docker. If Docker fails, `other` is the likelier mistake."""
     path = Path(source)
-    with open_store().scratch() as folder:
+    with open_cache().scratch() as folder:
         with progress.step(f"Read {source}"), progress.transfer(source, None) as advance:
             if path.exists() and not path.is_dir():
                 with path.open("rb") as file:

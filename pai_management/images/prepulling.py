@@ -14,9 +14,7 @@ from pai_management.progress import Progress
 from pai_management.remote import for_each
 from pai_management.services import Cluster
 from pai_management.services.api import EVENT, NODE, Api
-from pai_management.services.manifests import Manifest
-
-_JOB_NAMESPACE = "pai-jobs"
+from pai_management.services.manifests import JOBS_NAMESPACE, Manifest
 
 
 def prepull(cluster: Cluster, name: ImageName, progress: Progress) -> None:
@@ -36,7 +34,7 @@ def _pod(name: ImageName, machine: Machine) -> Manifest:
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"name": f"prepull-{uuid4().hex[:12]}", "namespace": _JOB_NAMESPACE},
+        "metadata": {"name": f"prepull-{uuid4().hex[:12]}", "namespace": JOBS_NAMESPACE},
         "spec": {
             "nodeName": machine.node_name,
             "containers": [container | {"imagePullPolicy": "Always"}],
@@ -85,4 +83,4 @@ def _hindrance(api: Api, machine: Machine, pod: Manifest) -> Fault | None:
     if not node or not diagnosis.is_pod_ready(node):
         return Fault("The machine is not ready.", diagnosis.CHECK_MACHINES)
     fields = f"involvedObject.uid={pod['metadata']['uid']}"
-    return diagnosis.event_fault(pod, api.find(EVENT, fields=fields, namespace=_JOB_NAMESPACE))
+    return diagnosis.event_fault(pod, api.find(EVENT, fields=fields, namespace=JOBS_NAMESPACE))

@@ -9,7 +9,6 @@ from pai_formats.agents import AGENT_ANNOTATION, DRAIN_PREFIX, Drain, read_drain
 from pai_formats.health.diagnosis import is_pod_ready as is_ready
 from pai_formats.problems import PaiError, Problem
 from pai_management.agents.draining import (
-    JOBS_NAMESPACE,
     LOOK_EVERY_SECONDS,
     ready_nodes,
     unfinished_tasks,
@@ -21,7 +20,7 @@ from pai_management.progress import Progress
 from pai_management.remote.masters import answering_master
 from pai_management.services import Cluster
 from pai_management.services.api import NODE, POD, Api
-from pai_management.services.manifests import Manifest
+from pai_management.services.manifests import JOBS_NAMESPACE, Manifest
 
 DEFAULT_WAIT_SECONDS = 600
 

@@ -31,6 +31,7 @@ class Kind:
 
 
 CONFIG_MAP = Kind("v1", "ConfigMap")
+DAEMON_SET = Kind("apps/v1", "DaemonSet")
 EVENT = Kind("v1", "Event")
 NODE = Kind("v1", "Node")
 POD = Kind("v1", "Pod")

@@ -23,6 +23,7 @@ from pai_management.services.templates import Templates
 Manifest = dict[str, Any]
 
 NAMESPACE = "pai"
+JOBS_NAMESPACE = "pai-jobs"
 HIDDEN = "(hidden)"
 WORKLOADS = frozenset({"Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"})
 NODE_SELECTORS = {

@@ -38,7 +38,7 @@ class StopPlan:
 
 
 def select(catalog: Catalog, names: Iterable[str] = (), skipped: Iterable[str] = ()) -> Selection:
-    wanted, unwanted = _split(names), _split(skipped)
+    wanted, unwanted = split_names(names), split_names(skipped)
     unknown = [n for n in [*wanted, *unwanted] if n != "all" and not services_called(n, catalog)]
     if unknown:
         raise PaiError(
@@ -167,6 +167,6 @@ def _in_order(catalog: Catalog, names: Collection[str]) -> list[str]:
     return [name for name in catalog if name in names]
 
 
-def _split(arguments: Iterable[str]) -> list[str]:
+def split_names(arguments: Iterable[str]) -> list[str]:
     # An empty name is kept, and refused: `delete -n "$UNSET"` must never mean "all".
     return [name for text in arguments for name in text.replace(",", " ").split() or [text]]

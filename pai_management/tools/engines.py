@@ -19,6 +19,7 @@ from pai_management.images.conda import PREFIX
 from pai_management.progress import Progress
 from pai_management.services import Cluster
 from pai_management.services.api import CONFIG_MAP, SECRET, Api
+from pai_management.services.manifests import JOBS_NAMESPACE
 from pai_management.tools.unpacking import unpack_folder
 
 
@@ -56,7 +57,7 @@ def _hadoop_programs(cluster: Cluster, progress: Progress, bundle_file: Path | N
 
 
 def _spark_settings(api: Api) -> Mapping[str, str]:
-    files = (api.get(SECRET, "spark-client", "pai-jobs") or {}).get("data", {})
+    files = (api.get(SECRET, "spark-client", JOBS_NAMESPACE) or {}).get("data", {})
     return {name: b64decode(content).decode() for name, content in files.items()}
 
 

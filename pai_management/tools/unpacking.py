@@ -4,15 +4,15 @@ import shutil
 from pathlib import Path
 
 from pai_management.bundle import Image
+from pai_management.bundle.build import open_cache
 from pai_management.bundle.unpack import Entry, entries_of
-from pai_management.images.building import open_store
 from pai_management.local_files import cache_folder
 from pai_management.progress import Progress
 
 
 def unpack_folder(name: str, image: Image, inner: str, progress: Progress) -> Path:
     """The folder appears whole or not at all, and is never changed afterwards."""
-    store = open_store()
+    store = open_cache()
     folder = cache_folder().absolute() / "tools" / f"{name}-{image.config.sha256[:16]}"
     with store.exclusive(folder.name):
         if not folder.exists():

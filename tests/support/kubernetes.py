@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from pai_management.bundle import host_architecture
-from pai_management.bundle.build import DEBIAN_RELEASE, _open_cache
+from pai_management.bundle.build import DEBIAN_RELEASE, open_cache
 from pai_management.bundle.conda import pin_conda_package
 from pai_management.bundle.debian_index import DebianIndex
 from pai_management.bundle.kubernetes_versions import choose_version
@@ -190,7 +190,7 @@ def stand_in_kubelet(plane, logs):
 
 
 def _fetch_programs(folder):
-    settings, store = BundleSettings(), _open_cache()
+    settings, store = BundleSettings(), open_cache()
     version = choose_version(None, settings.source, ())
     lock = Lock(store, version, None, renew=False)
     with closing(Workshop(store, lock, host_architecture(), settings, Progress())) as workshop:

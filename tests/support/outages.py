@@ -1,7 +1,6 @@
 """Links that are cut and power that fails, on the lab's machines."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from pai_management.lab import start_machine, stop_machine
@@ -39,18 +38,6 @@ def power_cut(machines):
             switch(machine, Progress())
 
 
-def orderly_restart(machines):
-    """As `reboot` on all of them: every process gets SIGTERM first."""
-
-    def restart(machine):
-        before = _boot_of(machine)
-        run_on(machine, "systemctl --no-block reboot", check=False)
-        eventually(lambda: _boot_of(machine) not in ("", before), 300)
-
-    with ThreadPoolExecutor(len(machines)) as threads:
-        list(threads.map(restart, machines))
-
-
 def await_services(admin, names, seconds=600):
     """Only looks. For its first moments Kubernetes still tells how things were before a restart."""
 
@@ -60,8 +47,3 @@ def await_services(admin, names, seconds=600):
         return set(names) <= {row["name"] for row in rows if row["state"] == "ready"}
 
     eventually(all_are_ready, seconds)
-
-
-def _boot_of(machine):
-    started = "systemctl show --property=UserspaceTimestamp --value"
-    return run_on(machine, started, check=False).stdout.strip()

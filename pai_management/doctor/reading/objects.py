@@ -15,7 +15,6 @@ from pai_management.services.waiting import find_faults
 
 SYSTEM = "kube-system"
 DEPLOYMENT = Kind("apps/v1", "Deployment")
-DAEMON_SET = Kind("apps/v1", "DaemonSet")
 SERVICE = Kind("v1", "Service")
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pai_management.doctor.reading.objects import DAEMON_SET, DEPLOYMENT, SERVICE, SYSTEM
-from pai_management.services.api import EVENT, NODE, POD, Api, Kind
+from pai_management.doctor.reading.objects import DEPLOYMENT, SERVICE, SYSTEM
+from pai_management.services.api import DAEMON_SET, EVENT, NODE, POD, Api, Kind
 from pai_management.services.manifests import NAMESPACE, Manifest
 
 _KINDS = (POD, DEPLOYMENT, DAEMON_SET, Kind("apps/v1", "StatefulSet"), SERVICE, EVENT)

@@ -13,12 +13,11 @@ from pai_management.machines.refreshing import refresh_alone
 from pai_management.machines.stores.store import Assessment, SilentServerError, Store
 from pai_management.machines.stores.volumes import PORT, Server, plan_transfers
 from pai_management.remote import for_each
-from pai_management.services.api import POD, Api, Kind
+from pai_management.services.api import DAEMON_SET, POD, Api
 from pai_management.services.manifests import NAMESPACE, Manifest
 from pai_management.services.objects import remove
 
 _MASTER_PORT = 4333
-_DAEMON_SET = Kind("apps/v1", "DaemonSet")
 _FAILED_FILE = re.compile(r"file:(/(?:pai|buckets)/.*) failed verify fileId (\d+),")
 # For one volume, which holds a GiB, and for SeaweedFS's own upkeep to give its lock up.
 _TRANSFER_SECONDS = 1800
@@ -167,4 +166,4 @@ def served_folders(api: Api, machine: Machine) -> list[str]:
 
 
 def _daemon_set(api: Api, machine: Machine) -> Manifest | None:
-    return api.get(_DAEMON_SET, f"storage-disks-{machine.node_name}")
+    return api.get(DAEMON_SET, f"storage-disks-{machine.node_name}")
