@@ -1,1 +1,1 @@
-"""Measurements beside a peer. docs/benchmarks.md has their commands and figures."""
+"""Measurements beside a peer. docs/performance.md has their commands and figures."""
