@@ -27,9 +27,11 @@ wait
 [ "$work" != copy ] || exit 0
 echo "✓ until kubeadm init is done ($SECONDS s)"
 
-join=$(on "$master" 'kubeadm token create --print-join-command')
+# The usual join command would wait some seconds for its token to be signed.
+credentials=$(on "$master" 'cat /etc/kubernetes/admin.conf')
 for worker; do
-    on "$worker" "$join --cri-socket unix://$socket --ignore-preflight-errors all" &
+    on "$worker" "umask 077; cat >/etc/paictl/discovery; umask 022; kubeadm join --cri-socket unix://$socket \
+        --discovery-file /etc/paictl/discovery --ignore-preflight-errors all" <<<"$credentials" &
 done
 wait
 echo "✓ until all have joined ($SECONDS s)"

@@ -67,15 +67,21 @@
       ansible.builtin.stat: {path: /etc/kubernetes/kubelet.conf, get_checksum: false, get_mime: false}
       register: joined
 
-    - name: Make a token
-      ansible.builtin.command: kubeadm token create --ttl 10m --print-join-command
+    - name: Read the credentials
+      ansible.builtin.slurp: {src: /etc/kubernetes/admin.conf}
       delegate_to: "{{ groups.master[0] }}"
       run_once: true
-      register: join
+      register: credentials
       when: not joined.stat.exists
 
     - name: Join
-      ansible.builtin.command: "{{ join.stdout }} --cri-socket unix://{{ socket }} --ignore-preflight-errors SystemVerification,Swap"
+      ansible.builtin.shell:
+        cmd: |
+          set -e
+          (umask 077; base64 -d >/run/discovery)
+          kubeadm join --discovery-file /run/discovery --cri-socket unix://{{ socket }} --ignore-preflight-errors SystemVerification,Swap
+          rm /run/discovery
+        stdin: "{{ credentials.content }}"
       when: not joined.stat.exists
 
 - name: Finish the cluster

@@ -3,9 +3,7 @@
 set -eu
 export KUBECONFIG=/etc/kubernetes/admin.conf PATH="/opt/paictl/bin:$PATH"
 
-# A CoreDNS that starts before kube-proxy hangs for half a minute.
-until iptables -w -t nat -S KUBE-SERVICES 2>/dev/null | grep -q default/kubernetes; do sleep 0.2; done
-kubectl apply --server-side -f /etc/paictl/coredns.yaml
+kubectl apply --server-side --validate=false -f /etc/paictl/coredns.yaml
 kubectl wait nodes --all --for=condition=Ready --timeout=3m
 server=$(kubectl -n kube-system get service kube-dns -o 'jsonpath={.spec.clusterIP}')
 until timeout 0.5 /opt/paictl/runtime/busybox nslookup -type=a kubernetes.default.svc.cluster.local "$server" >/dev/null 2>&1; do

@@ -12,8 +12,6 @@ from pai_management.machine_paths import RELAY_PORT
 from pai_management.progress import Progress
 from pai_management.remote import Connection, Fleet, for_each
 
-# With no more machines than this, a copy each is as quick as passing one on.
-_SMALL_CLUSTER = 3
 _TAKERS_AT_ONCE = 2
 # Nobody can tell which end is at fault, so a failure counts against both.
 _FAILURES_UNTIL_LEFT_OUT = 2
@@ -120,5 +118,4 @@ DIRECT = Relay({}, Progress())
 
 
 def relay_among(machines: Iterable[Machine], fleet: Fleet, progress: Progress) -> Relay:
-    addresses = {fleet[machine.login]: machine.address for machine in machines}
-    return Relay(addresses if len(addresses) > _SMALL_CLUSTER else {}, progress)
+    return Relay({fleet[machine.login]: machine.address for machine in machines}, progress)

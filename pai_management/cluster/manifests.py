@@ -14,5 +14,7 @@ def apply_script(objects: Sequence[object]) -> str:
     listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
     return (
         f"{KUBERNETES_ENVIRONMENT}printf %s {shlex.quote(listing)} | "
-        f"{KUBECTL} apply --server-side --force-conflicts --field-manager=paictl -f - >/dev/null\n"
+        # The server checks the fields itself, and kubectl would first fetch every schema.
+        f"{KUBECTL} apply --server-side --force-conflicts --field-manager=paictl --validate=false "
+        "-f - >/dev/null\n"
     )

@@ -126,6 +126,7 @@ class Network:
             mtu=1450,
             tunnel=VXLAN_LINK,
             tunnel_port=VXLAN_PORT,
+            api_service="10.254.0.1",
             route_protocol=112,
             api_name="api.invalid",
             api_address=machine.address,

@@ -80,6 +80,8 @@ jump() {
     iptables -w -t "$1" -C "$2" -j "PAICTL-$2" 2>/dev/null || iptables -w -t "$1" -I "$2" -j "PAICTL-$2"
 }
 
+# A call still has the API's service address only if kube-proxy has not started yet. Let through, it
+# would hang for half a minute, and CoreDNS with it. Refused, it is soon made again.
 let_the_cluster_through() {
     iptables-restore -w --noflush <<RULES
 *filter
@@ -87,6 +89,7 @@ let_the_cluster_through() {
 :PAICTL-FORWARD - [0:0]
 $(awk '{ print "-A PAICTL-INPUT -s", $1, "-j ACCEPT" }' "$peers")
 -A PAICTL-INPUT -s $pod_range -j ACCEPT
+-A PAICTL-FORWARD -s $pod_range -d $api_service -p tcp --dport 443 -j REJECT --reject-with tcp-reset
 -A PAICTL-FORWARD -s $pod_range -j ACCEPT
 -A PAICTL-FORWARD -d $pod_range -j ACCEPT
 COMMIT

@@ -25,14 +25,6 @@ _ON_DIFFERENT_MACHINES = {
     "nodeTaintsPolicy": "Honor",
     "matchLabelKeys": ["pod-template-hash"],
 }
-# If CoreDNS calls the API server's service address before kube-proxy has set that up, the call
-# hangs for half a minute. A kube-proxy that never comes is left for the proof to name.
-_AWAIT_KUBE_PROXY = """
-for _ in $(seq 100); do
-    iptables -w -t nat -S KUBE-SERVICES 2>/dev/null | grep -q default/kubernetes && break
-    sleep 0.3
-done
-"""
 
 
 def install_dns(cluster: Target) -> Iterator[Change]:
@@ -92,7 +84,7 @@ class InstallDns:
 
     def apply(self, connection: Connection, progress: Progress) -> None:
         install = apply_script(self.manifests(connection)) + record("dns", self.fingerprint)
-        Run(self.summary, _AWAIT_KUBE_PROXY + install, API_FIX).apply(connection, progress)
+        Run(self.summary, install, API_FIX).apply(connection, progress)
 
     def manifests(self, connection: Connection) -> list[dict[str, Any]]:
         printed = connection.run(

@@ -69,6 +69,7 @@ def connect_pods(host: Host) -> Iterator[Change]:
         api_name=API_NAME,
         api_address=cluster.api_address,
         api_port=API_PORT,
+        api_service=kubernetes.service_range[1],
         balancer=f"{BALANCER_ADDRESS}:{BALANCER_PORT}",
         peers=managed.PEERS,
         firewall=FIREWALL,
