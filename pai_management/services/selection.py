@@ -1,6 +1,6 @@
 """Which services a command acts on, and in what order. Nothing here touches the cluster."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pai_formats.health.services import Switch
@@ -165,6 +165,15 @@ def _members(catalog: Catalog, names: Iterable[str]) -> frozenset[str]:
 
 def _in_order(catalog: Catalog, names: Collection[str]) -> list[str]:
     return [name for name in catalog if name in names]
+
+
+def most_awaited_first(services: Sequence[Service]) -> list[Service]:
+    """By the longest wait that can follow each one's start. Prerequisites are listed first."""
+    wait: dict[str, int] = {}
+    for service in reversed(services):
+        later = (wait[s.name] for s in services if service.name in s.declared.prerequisite)
+        wait[service.name] = service.declared.ready_within_seconds + max(later, default=0)
+    return sorted(services, key=lambda service: -wait[service.name])
 
 
 def split_names(arguments: Iterable[str]) -> list[str]:

@@ -37,6 +37,7 @@ from pai_management.services.selection import (
     Selection,
     dispensable,
     in_use,
+    most_awaited_first,
     plan_refresh,
     plan_start,
 )
@@ -117,10 +118,8 @@ class _Start:
             ThreadPoolExecutor(len(self._services)) as starter,
         ):
             try:
-                slowest_first = sorted(
-                    services, key=lambda service: -service.declared.ready_within_seconds
-                )
-                sent = {s.name: sender.submit(self._prepare_machines, s) for s in slowest_first}
+                urgent = most_awaited_first(services)
+                sent = {s.name: sender.submit(self._prepare_machines, s) for s in urgent}
                 for service in services:
                     prepared = sent[service.name]
                     needed = [starts[n] for n in service.declared.prerequisite if n in starts]
