@@ -1,6 +1,7 @@
 """The bundle's kube-apiserver and etcd on loopback, with RBAC on.
 
-No controller, scheduler or kubelet runs, so an object's status is what a test gives it.
+No controller or kubelet runs, so an object's status is what a test gives it. kube-scheduler runs
+if it is asked for.
 """
 
 import json
@@ -37,12 +38,15 @@ from pai_management.services.derived_certificate import derived_certificate
 from tests.support.postgres import free_port
 
 ADMIN_TOKEN = "the-test-clusters-admin"
+SCHEDULER_TOKEN = "the-test-clusters-kube-scheduler"
 
 
 class ControlPlane:
     def __init__(self, folder, port, process):
         self.folder, self.address, self.process = folder, f"127.0.0.1:{port}", process
         self.authority = folder / "apiserver.crt"
+        self.pids = {}
+        """By program."""
         self.tls = ssl.create_default_context(cafile=self.authority)
         headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
         self.url = f"https://{self.address}"
@@ -77,7 +81,7 @@ class ControlPlane:
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
         return self._checked(self.http.post(path, json={"spec": spec}))["status"]["token"]
 
-    def write_kubeconfig(self, path):
+    def write_kubeconfig(self, path, token=None):
         cluster = {"server": self.url, "certificate-authority": str(self.authority)}
         user = {
             "client-certificate": self._login["cert_file"],
@@ -85,7 +89,7 @@ class ControlPlane:
         }
         contents = {
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": user}],
+            "users": [{"name": "test", "user": {"token": token} if token else user}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
             "current-context": "test",
         }
@@ -97,21 +101,24 @@ class ControlPlane:
 
 
 @contextmanager
-def control_plane():
+def control_plane(*, with_scheduler=False):
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="control-plane-")))
-        _fetch_programs(folder)
+        _fetch_programs(folder, with_scheduler)
         key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.TraditionalOpenSSL,
             serialization.NoEncryption(),
         )
         (folder / "signing.key").write_bytes(key)
-        (folder / "tokens.csv").write_text(f"{ADMIN_TOKEN},admin,1,system:masters\n")
+        (folder / "tokens.csv").write_text(
+            f"{ADMIN_TOKEN},admin,1,system:masters\n{SCHEDULER_TOKEN},system:kube-scheduler,2\n"
+        )
         paictl = derived_certificate(secrets.token_hex(32))
         (folder / "paictl.crt").write_text(paictl.certificate)
         (folder / "paictl.key").write_text(paictl.key)
         log = cleanup.enter_context((folder / "log").open("wb"))
+        pids = {}
 
         def start(program, **flags):
             options = (f"--{name.replace('_', '-')}={value}" for name, value in flags.items())
@@ -120,6 +127,7 @@ def control_plane():
             )
             cleanup.callback(process.wait)
             cleanup.callback(process.kill)
+            pids[program] = process.pid
             return process
 
         etcd, port = f"http://127.0.0.1:{free_port()}", free_port()
@@ -159,6 +167,11 @@ def control_plane():
             "subjects": [{"kind": "User", "name": "paictl"}],
         }
         plane.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding)
+        if with_scheduler:
+            plane.write_kubeconfig(folder / "scheduler.conf", SCHEDULER_TOKEN)
+            # As kubeadm starts it, but for the port that serves its health and metrics.
+            start("kube-scheduler", kubeconfig="scheduler.conf", leader_elect="true", secure_port=0)
+        plane.pids = pids
         yield plane
 
 
@@ -189,7 +202,7 @@ def stand_in_kubelet(plane, logs):
             server.shutdown()
 
 
-def _fetch_programs(folder):
+def _fetch_programs(folder, with_scheduler):
     settings, store = BundleSettings(), _open_cache()
     version = choose_version(None, settings.source, ())
     lock = Lock(store, version, None, renew=False)
@@ -198,6 +211,8 @@ def _fetch_programs(folder):
             "kube-apiserver": pin_conda_package(workshop, "kubernetes-server", version),
             "etcd": DebianIndex(workshop, DEBIAN_RELEASE).pin("etcd-server"),
         }
+        if with_scheduler:
+            packages["kube-scheduler"] = packages["kube-apiserver"]
         for name, package in packages.items():
             [program] = host_programs(workshop, package, (name,), str(folder))
             shutil.copy(program.blob.path, program.destination)
