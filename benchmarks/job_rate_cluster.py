@@ -1,4 +1,4 @@
-"""A cluster on loopback in which all is real but the nodes, so that pods are bound and never run."""
+"""A cluster on loopback in which all is real but the nodes, so pods are bound and never run."""
 
 import json
 import os
