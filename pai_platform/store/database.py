@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum, unique
 from pathlib import Path
+from select import POLLIN, poll
 
-from sqlalchemy import create_engine, exc, func, make_url, select
+import psycopg
+from sqlalchemy import create_engine, event, exc, func, make_url, select
 from sqlalchemy.orm import Session
 
 from pai_formats.problems import PaiError, Problem
@@ -46,10 +48,10 @@ class Database:
             pool_size=10,
             max_overflow=10,
             pool_timeout=5,
-            pool_pre_ping=True,
             # Parameters include password hashes and jobs' secrets, and errors are logged.
             hide_parameters=True,
         )
+        event.listen(self.engine, "checkout", _refuse_if_dead)
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
@@ -93,3 +95,16 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def _refuse_if_dead(connection: psycopg.Connection, *_: object) -> None:
+    """The pool then makes a new one. A ping would add a round trip to every transaction.
+
+    An idle connection has nothing to read, unless the server has hung up or keepalives have failed.
+    """
+    if not connection.closed:
+        waiting = poll()
+        waiting.register(connection.fileno(), POLLIN)
+        if not waiting.poll(0):
+            return
+    raise exc.DisconnectionError
