@@ -29,7 +29,7 @@ def request_stop(session: Session, job: JobRow, why: str) -> None:
     job.stop_requested = True
     job.state = State.STOPPING
     add_event(session, job, "StopRequested", why)
-    wake_controller(session)
+    wake_controller(session, job)
 
 
 def delete_job(database: Database, artifacts: ArtifactStore, user: str, name: str) -> None:

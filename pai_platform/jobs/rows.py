@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from pai_formats.jobs import Job
@@ -11,6 +11,7 @@ from pai_platform.store import utc_now
 from pai_platform.store.job_tables import AttemptRow, EventRow, JobFileRow, JobRow
 
 CHANNEL = "jobs"
+_NOTIFY = select(func.pg_notify(CHANNEL, bindparam("key")))
 
 
 def find_job(session: Session, user: str, name: str, *, lock: bool = False) -> JobRow:
@@ -57,9 +58,9 @@ def add_event(
     )
 
 
-def wake_controller(session: Session) -> None:
+def wake_controller(session: Session, job: JobRow) -> None:
     """PostgreSQL delivers this when the transaction commits."""
-    session.execute(select(func.pg_notify(CHANNEL, "")))
+    session.execute(_NOTIFY, {"key": job.key})
 
 
 def _deleted_meanwhile(job: JobRow) -> NoReturn:

@@ -1,9 +1,9 @@
 """Accepting a job, or saying why it could never run."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from sqlalchemy import exc, select
+from sqlalchemy import bindparam, exc, select
 from sqlalchemy.orm import Session
 
 from pai_formats.jobs import Job, ParsedJob
@@ -29,6 +29,16 @@ from pai_platform.store.artifacts import ArtifactStore
 from pai_platform.store.job_tables import AttemptRow, JobFileRow, JobRow, NodeRow
 
 LARGEST_COUNT = 2**31 - 1
+SPARE_MACHINES = 8
+"""A first look takes in a pool's largest machines: one for each task, and so many more."""
+
+_LARGEST_MACHINES = (
+    select(NodeRow)
+    .where(NodeRow.pool == bindparam("pool"))
+    .order_by(NodeRow.gpus.desc(), NodeRow.cpu_millis.desc(), NodeRow.memory_mib.desc())
+    .limit(bindparam("count"))
+)
+_UID = select(UserRow.uid).where(UserRow.name == bindparam("user"))
 
 
 def submit_job(
@@ -72,7 +82,7 @@ def checked_row(session: Session, settings: Settings, user: str, job: Job) -> Jo
 
 def add_job(session: Session, row: JobRow, parsed: ParsedJob) -> JobRow:
     job, user, now = parsed.job, row.username, row.submitted_at
-    row.uid = session.scalar(select(UserRow.uid).where(UserRow.name == user))
+    row.uid = session.scalar(_UID, {"user": user})
     session.add(row)
     try:
         session.flush()
@@ -95,7 +105,7 @@ def add_job(session: Session, row: JobRow, parsed: ParsedJob) -> JobRow:
     for name in filter(is_reserved, job.environment):
         message = f"`{name}` is ignored: the platform sets such variables. Rename it."
         add_event(session, row, "FileWarning", message, warning=True)
-    wake_controller(session)
+    wake_controller(session, row)
     return row
 
 
@@ -151,12 +161,24 @@ def _not_allowed(job: Job, pool_name: str, settings: Settings) -> Iterator[str]:
 def _refuse_if_it_never_fits(session: Session, settings: Settings, row: JobRow, job: Job) -> None:
     if max(job.gpu_count, *(max(policy.task_size(role)) for role in job.roles)) > LARGEST_COUNT:
         raise NoEnoughQuotaError(f"Job {job.name} asks for more than any cluster has.")
+    # What fits on a part of the pool fits on all of it, so few jobs need every machine read.
+    part = {"pool": row.pool, "count": job.task_count + SPARE_MACHINES}
+    if not _why_it_never_fits(settings, row, job, session.scalars(_LARGEST_MACHINES, part)):
+        return
     nodes = session.scalars(select(NodeRow)).all()
     if not nodes:
         return  # The controller has yet to list the machines. It will give the reason later.
+    if why := _why_it_never_fits(settings, row, job, nodes):
+        raise NoEnoughQuotaError(f"Job {job.name} can never start. {why}")
+
+
+def _why_it_never_fits(
+    settings: Settings, row: JobRow, job: Job, nodes: Iterable[NodeRow]
+) -> str | None:
     snapshot = policy.idle_snapshot(settings, nodes)
     whole = [(role, role.tasks) for role in job.roles]
     gangs = [whole] if job.gang else [[(role, 1)] for role in job.roles]
     for roles in gangs:
         if why := scheduler.never_fits(policy.gang(row.key, row, job, settings, roles), snapshot):
-            raise NoEnoughQuotaError(f"Job {job.name} can never start. {why}")
+            return why
+    return None

@@ -209,13 +209,14 @@ class Platform:
         while self._news:
             self.one_pass()
 
-    def one_pass(self):
+    def one_pass(self, told_of=None):
+        """A sweep, unless it is told of which jobs' rows have changed."""
         self._news.clear()
         pods = (read_pod(pod.manifest, "pai-jobs") for pod in self.kubernetes.pods.values())
         self._cluster.update_pods(_changes(self._seen[0], pods))
         self._cluster.update_nodes(_changes(self._seen[1], map(read_node, self.kubernetes.nodes())))
         before = set(threading.enumerate())
-        self._controller.run_pass(self.now(), set(), read_jobs=True, sweep=True)
+        self._controller.run_pass(self.now(), told_of or set(), read_jobs=True, sweep=not told_of)
         for thread in before | set(threading.enumerate()):
             pod = self._seen[0].get(thread.name.removeprefix("log-"))
             if pod and pod.is_over:

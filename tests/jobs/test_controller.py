@@ -3,6 +3,7 @@
 from base64 import b64decode
 from datetime import timedelta
 
+import psycopg
 import pytest
 from sqlalchemy import exc, select, text
 
@@ -10,6 +11,7 @@ from pai_platform import jobs
 from pai_platform.errors import UnauthorizedUserError
 from pai_platform.jobs import Outcome, State
 from pai_platform.jobs.controller.leader import leadership
+from pai_platform.jobs.rows import CHANNEL
 from pai_platform.kube.api import KubernetesError
 from pai_platform.settings import Settings
 from pai_platform.store.job_tables import JobFileRow
@@ -365,6 +367,34 @@ def test_a_leader_that_has_lost_its_lock_cannot_write(platform):
         with pytest.raises(exc.OperationalError):
             platform.one_pass()
     assert (job.summary.state, job.pods) == (State.QUEUED, [])
+
+
+def test_a_notice_names_its_job_and_a_sweep_makes_up_for_one_that_is_lost(platform, database_url):
+    with psycopg.connect(database_url, autocommit=True) as listener:
+        listener.execute(f"LISTEN {CHANNEL}")
+        heard, unheard = (platform.submit(name=name, settle=False) for name in "ab")
+        first, second = (notice.payload for notice in listener.notifies(timeout=60, stop_after=2))
+        assert (first, second) == (heard.summary.key, unheard.summary.key)
+        platform.one_pass(told_of={first})
+        assert (len(heard.pods), len(unheard.pods)) == (1, 0)
+        platform.one_pass()
+        assert len(unheard.pods) == 1
+
+        heard.starts()
+        jobs.stop_job(*heard.id, by="ada")
+        platform.one_pass(told_of={n.payload for n in listener.notifies(timeout=60, stop_after=1)})
+        assert heard.pods[0].is_told_to_end
+
+
+def test_a_connection_that_died_in_the_pool_is_replaced_unnoticed(database, database_url):
+    with database.transaction() as session:
+        pid = session.scalar(text("SELECT pg_backend_pid()"))
+    with database.transaction() as session:
+        assert session.scalar(text("SELECT pg_backend_pid()")) == pid
+    with psycopg.connect(database_url) as other:
+        other.execute("SELECT pg_terminate_backend(%s, 10000)", [pid])
+    with database.transaction() as session:
+        assert session.scalar(text("SELECT pg_backend_pid()")) != pid
 
 
 def test_secrets_are_erased_when_the_job_ends(platform):

@@ -46,6 +46,18 @@ def test_a_job_that_cannot_run_here_is_refused(platform_with, job, cause):
     assert jobs.count_jobs(platform.database, jobs.JobQuery()) == 0
 
 
+def test_all_machines_count_before_a_job_is_refused(platform_with):
+    platform = platform_with(virtual_clusters={"default": {"capacity": 1, "max_capacity": 5}})
+    cluster = platform.kubernetes
+    cluster.ready |= {f"node-{number}": True for number in range(3, 41)}
+    cluster.cards["node-40"] = {"nvidia.com/gpu": "0", "memory": "128Gi"}
+    platform.settle()
+    platform.submit(role(memory=100_000), name="fits-only-the-one-with-no-cards")
+    platform.submit(role(gpus=4), name="within-the-cap-on-the-whole-pool")
+    with pytest.raises(ApiError, match="may hold at most 7 GPUs"):
+        platform.submit(role(gpus=4, instances=2))
+
+
 def test_a_name_is_free_again_once_its_job_is_deleted(platform):
     job = platform.submit()
     job.pods[0].output = b"old\n"

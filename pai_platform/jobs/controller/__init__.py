@@ -4,6 +4,7 @@ PostgreSQL holds what should run and Kubernetes what does. Each pass commits its
 it acts on them, and every act is safe to repeat, so the process may be killed at any moment.
 """
 
+import gc
 import logging
 import tempfile
 from pathlib import Path
@@ -22,6 +23,7 @@ def main(settings: Settings) -> None:
     database = Database(settings.database_url.get_secret_value())
     artifacts = open_artifacts(settings)
     ready = Path(tempfile.gettempdir(), "ready")  # For the readiness probe.
+    gc.freeze()  # What was imported stays, so no collection need walk it.
     while True:
         try:
             database.wait_until_reachable()

@@ -269,8 +269,10 @@ class ActiveJob:
         return "Its other tasks are waiting for their turn."
 
     def _show(self, state: State, reason: str) -> None:
-        self.row.state, self.row.reason = state, reason
-        if state is not State.QUEUED:
+        # Even a value that is the same gives the next commit a row to examine.
+        if (self.row.state, self.row.reason) != (state, reason):
+            self.row.state, self.row.reason = state, reason
+        if state is not State.QUEUED and self.row.queue_place is not None:
             self.row.queue_place = None
 
     def _runs_by_rank(self) -> dict[int, list[RunRow]]:

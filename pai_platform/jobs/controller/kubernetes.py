@@ -2,8 +2,10 @@
 
 import json
 import ssl
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from threading import Lock
 
 import websocket
 
@@ -11,6 +13,8 @@ from pai_formats.problems import PaiError, Problem
 from pai_platform.jobs.manifests import CONTAINER, Manifest
 from pai_platform.kube.api import KubernetesApi, KubernetesError
 from pai_platform.kube.service_account import ServiceAccount
+
+WARNINGS_LAST_SECONDS = 3
 
 _STDIN, _STDOUT, _STDERR, _STATUS = b"\0", b"\1", b"\2", b"\3"
 _LONGEST_OUTPUT = 2**20
@@ -22,6 +26,8 @@ class Kubernetes(KubernetesApi):
     ) -> None:
         super().__init__(url, tls, headers)
         self._jobs = f"namespaces/{namespace}"
+        self._warnings: dict[str, str] | KubernetesError = {}
+        self._warnings_lock, self._warnings_expire = Lock(), 0.0
 
     @classmethod
     def from_service_account(cls, namespace: str) -> "Kubernetes":
@@ -64,12 +70,24 @@ class Kubernetes(KubernetesApi):
         return [secret["metadata"]["labels"] for secret in found["items"] or ()]
 
     def last_warning(self, pod: str) -> str:
-        query = {"fieldSelector": f"involvedObject.name={pod},type=Warning"}
-        events = self.call("GET", f"{self._jobs}/events", query)["items"]
-        latest: Manifest = max(
-            events, key=lambda event: event.get("lastTimestamp") or "", default={}
-        )
-        return str(latest.get("message", ""))
+        """Kubernetes reads all events to find one pod's, so one answer serves all for a while."""
+        with self._warnings_lock:
+            if time.monotonic() >= self._warnings_expire:
+                try:
+                    self._warnings = self._last_warnings()
+                except KubernetesError as error:
+                    self._warnings = error  # Else each who waits here would try in turn.
+                self._warnings_expire = time.monotonic() + WARNINGS_LAST_SECONDS
+            if isinstance(self._warnings, KubernetesError):
+                raise KubernetesError(str(self._warnings), self._warnings.status)
+            return self._warnings.get(pod, "")
+
+    def _last_warnings(self) -> dict[str, str]:
+        events = self.call("GET", f"{self._jobs}/events", {"fieldSelector": "type=Warning"})[
+            "items"
+        ]
+        events.sort(key=lambda event: event.get("lastTimestamp") or "")
+        return {event["involvedObject"].get("name"): event.get("message", "") for event in events}
 
     def last_event(self, pod: str) -> str:
         """Its reason, such as `Pulling`. Times are too coarse to tell the last."""

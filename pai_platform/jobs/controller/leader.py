@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from pai_platform.jobs.controller.cluster import Cluster
 from pai_platform.jobs.controller.kubernetes import Kubernetes
 from pai_platform.jobs.controller.loop import Controller
+from pai_platform.jobs.controller.pace import Pace
 from pai_platform.jobs.controller.views import read_node, read_pod
 from pai_platform.jobs.rows import CHANNEL
 from pai_platform.kube.mirror import Mirror
@@ -39,9 +40,9 @@ class News:
     def ring(self) -> None:
         self._bell.set()
 
-    def about(self, key: str) -> None:
+    def about(self, *keys: str) -> None:
         with self._lock:
-            self._keys.add(key)
+            self._keys.update(keys)
         self.ring()
 
     def wait(self, seconds: float) -> set[str]:
@@ -90,10 +91,10 @@ def lead(
         stack.callback(controller.close)
 
         on_ready()
-        next_sweep = 0.0
+        next_sweep, pace = 0.0, Pace(time.monotonic())
         while True:
             keys = news.wait(next_sweep - time.monotonic())
-            began = time.monotonic()
+            began, worked_before = time.monotonic(), time.thread_time()
             node_changes = nodes.catch_up()
             cluster.update_nodes(node_changes)
             changed = (keys - {CHANNEL}) | cluster.update_pods(pods.catch_up())
@@ -104,6 +105,8 @@ def lead(
                 # On a large cluster, sweeps take no more than a fifth of the time.
                 ended = time.monotonic()
                 next_sweep = ended + max(SWEEP_SECONDS, 4 * (ended - began))
+            elif rest := pace.rest_after(time.thread_time() - worked_before, time.monotonic()):
+                time.sleep(rest)
 
 
 @contextmanager
@@ -119,8 +122,8 @@ def _listening(database: Database, news: News) -> Iterator[None]:
                     driver = connection.connection.driver_connection
                     assert isinstance(driver, psycopg.Connection)
                     while not done.is_set():
-                        for _ in driver.notifies(timeout=1):
-                            news.about(CHANNEL)
+                        for notice in driver.notifies(timeout=1):
+                            news.about(CHANNEL, notice.payload)
             except (psycopg.Error, *UNREACHABLE):
                 done.wait(1)  # Sweeps notice new jobs meanwhile.
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import ARRAY, Text, any_, literal, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
@@ -69,10 +69,13 @@ class Controller:
         self._chores_due: datetime | None = None
 
     def run_pass(self, now: datetime, changed: Set[str], *, read_jobs: bool, sweep: bool) -> None:
-        """Looks at the jobs in `changed`. A sweep looks at everything, for the sake of timers."""
+        """Looks at the jobs in `changed`, and with `read_jobs` at their rows too.
+
+        A sweep looks at everything, for the sake of timers and of news that was lost.
+        """
         keys = set(changed)
         if read_jobs or sweep:
-            keys |= self._read_jobs()
+            keys |= self._read_jobs(None if sweep else changed)
             # After the jobs, so that the virtual cluster of each is known.
             self._admission.adopt(with_added(self._session, self._world.settings))
         if sweep:
@@ -98,9 +101,11 @@ class Controller:
         for supervisor in self._supervisors.values():
             supervisor.close()
 
-    def _read_jobs(self) -> set[str]:
+    def _read_jobs(self, only: Set[str] | None) -> set[str]:
         """New jobs and requests to stop: all that the REST server can change of jobs."""
         unfinished = select(JobRow.key, JobRow.stop_requested).where(JobRow.completed_at.is_(None))
+        if only is not None:
+            unfinished = unfinished.where(JobRow.key == any_(literal(list(only), ARRAY(Text))))
         new, stopping = [], []
         for key, stop_requested in self._session.execute(unfinished):
             if key not in self._jobs:

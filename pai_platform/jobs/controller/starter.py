@@ -78,14 +78,22 @@ class Starter:
 
     def _create(self, run: RunRow, now: datetime) -> Obstacle | None:
         job = self.job
+        name = ("create", job.pod_name(run))
         # The Secret comes first: kubelet is slow to try again if it finds none.
-        errand = self.errands.ensure(job.key, ("secrets", job.attempt.number), self._secrets)
-        if errand.succeeded:
-            name = ("create", job.pod_name(run))
-            errand = self.errands.ensure(job.key, name, partial(self._pod, run))
-            if errand.succeeded and not self.may_yet_appear(run, now):
-                return Obstacle("Its pod vanished as it was made.", Outcome.LOST, timedelta())
+        if len(job.tasks) == 1:
+            errand = self.errands.ensure(job.key, name, partial(self._secrets_and_pod, run))
+        else:
+            errand = self.errands.ensure(job.key, ("secrets", job.attempt.number), self._secrets)
+            if errand.succeeded:
+                errand = self.errands.ensure(job.key, name, partial(self._pod, run))
+        if errand.succeeded and not self.may_yet_appear(run, now):
+            return Obstacle("Its pod vanished as it was made.", Outcome.LOST, timedelta())
         return diagnosis.refusal(errand.error, self.timeouts) if errand.error else None
+
+    def _secrets_and_pod(self, run: RunRow) -> Action:
+        """With no other task to share the Secret, no pass need come between the two."""
+        make_secrets, make_pod = self._secrets(), self._pod(run)
+        return lambda: (make_secrets(), make_pod())
 
     def _secrets(self) -> Action:
         secrets = manifests.secret_manifests(self.job.plan, self.job.secrets)
@@ -123,7 +131,8 @@ class Starter:
             if errand.result:
                 # It may quote a registry or an image, and PostgreSQL cannot store a NUL.
                 message += f" Kubernetes last warned: {errand.result}".replace("\0", "")
-        run.message = message
+        if run.message != message:
+            run.message = message
         return None
 
     def _let_through(self, run: RunRow, now: datetime) -> Obstacle | None:
