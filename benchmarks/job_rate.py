@@ -24,7 +24,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -122,8 +122,9 @@ def bare_side(cluster: Cluster) -> Side:
 
 def take_turn(cluster: Cluster, side: Side, names: Sequence[str]) -> Turn:
     pids, bodies = {**cluster.plane.pids, **side.pids}, [side.body(name) for name in names]
+    pods = f"/api/v1/namespaces/{side.namespace}/pods"
+    version = cluster.plane.get(f"{pods}?limit=1")["metadata"]["resourceVersion"]
     with ExitStack() as cleanup:
-        bound = cleanup.enter_context(_bindings(cluster, side.namespace))
         threads, is_over = cleanup.enter_context(ThreadPoolExecutor(CLIENTS)), Event()
         cleanup.callback(is_over.set)
         before = {name: cpu_seconds(pid) for name, pid in pids.items()}
@@ -132,10 +133,9 @@ def take_turn(cluster: Cluster, side: Side, names: Sequence[str]) -> Turn:
             threads.submit(_send, side, token, bodies[number::CLIENTS], is_over)
             for number, token in enumerate(side.tokens[: len(bodies)])
         ]
-        accepted = max(client.result() for client in clients)
-        for _ in names:
-            next(bound)
+        _await_bindings(cluster, pods, version, len(names), clients)
         ended, own = time.monotonic(), time.process_time() - own_before
+        accepted = max(client.result() for client in clients)
     used = {name: cpu_seconds(pid) - before[name] for name, pid in pids.items()}
     return Turn(ended - began, accepted - began, used | {"client": own})
 
@@ -161,25 +161,28 @@ def _send(side: Side, token: str, bodies: Sequence[str], is_over: Event) -> floa
     return time.monotonic()
 
 
-@contextmanager
-def _bindings(cluster: Cluster, namespace: str) -> Iterator[Iterator[None]]:
-    """An item for each pod that is bound from now on."""
-    path = f"/api/v1/namespaces/{namespace}/pods"
-    version = cluster.plane.get(f"{path}?limit=1")["metadata"]["resourceVersion"]
-    query = f"watch=1&fieldSelector=spec.nodeName!%3D&resourceVersion={version}"
+def _await_bindings(
+    cluster: Cluster, path: str, version: str, count: int, clients: Sequence[Future[float]]
+) -> None:
+    """Each watch is short, so that a client's failure is soon noticed."""
     headers = {"Authorization": f"Bearer {ADMIN_TOKEN}", "Accept": _ONLY_METADATA}
-
-    def follow(events: http.client.HTTPResponse) -> Iterator[None]:
-        for line in events:
-            if (kind := json.loads(line).get("type")) == "ADDED":
-                yield
-            elif kind != "MODIFIED":
-                raise RuntimeError(f"The watch of the pods says: {line.decode()}")
-        raise RuntimeError("The watch of the pods has ended.")
-
-    with closing(_to_kubernetes(cluster)) as connection:
-        connection.request("GET", f"{path}?{query}", headers=headers)
-        yield follow(connection.getresponse())
+    query = "watch=1&timeoutSeconds=5&fieldSelector=spec.nodeName!%3D"
+    bound, progress_at = set[str](), time.monotonic()
+    while time.monotonic() - progress_at < PATIENCE_SECONDS:
+        with closing(_to_kubernetes(cluster)) as connection:
+            connection.request("GET", f"{path}?{query}&resourceVersion={version}", headers=headers)
+            for event in map(json.loads, connection.getresponse()):
+                if event.get("type") not in ("ADDED", "MODIFIED"):
+                    raise RuntimeError(f"The watch of the pods says: {event}")
+                metadata = event["object"]["metadata"]
+                version, progress_at = metadata["resourceVersion"], time.monotonic()
+                bound.add(metadata["name"])
+                if len(bound) == count:
+                    return
+        for client in clients:
+            if client.done():
+                client.result()
+    raise TimeoutError(f"Only {len(bound)} of {count} pods were bound.")
 
 
 def _to_kubernetes(cluster: Cluster) -> http.client.HTTPConnection:

@@ -28,7 +28,7 @@ from tests.support.services import make_configuration, rendered, secret_files
 
 NODE_SIZE = {"cpu": "8", "memory": "64Gi", "pods": "110"}
 JOB_NAMESPACE, BARE_NAMESPACE = "pai-jobs", "default"
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 120
 
 # In a pod, kubelet puts the service account's files into a fixed folder.
 _WITH_ACCOUNT = """
