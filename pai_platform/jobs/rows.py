@@ -11,7 +11,8 @@ from pai_platform.store import utc_now
 from pai_platform.store.job_tables import AttemptRow, EventRow, JobFileRow, JobRow
 
 CHANNEL = "jobs"
-_NOTIFY = select(func.pg_notify(CHANNEL, bindparam("key")))
+NOTIFY = select(func.pg_notify(CHANNEL, bindparam("key")))
+"""Wakes the controller for the job of that key."""
 
 
 def find_job(session: Session, user: str, name: str, *, lock: bool = False) -> JobRow:
@@ -60,7 +61,7 @@ def add_event(
 
 def wake_controller(session: Session, job: JobRow) -> None:
     """PostgreSQL delivers this when the transaction commits."""
-    session.execute(_NOTIFY, {"key": job.key})
+    session.execute(NOTIFY, {"key": job.key})
 
 
 def _deleted_meanwhile(job: JobRow) -> NoReturn:

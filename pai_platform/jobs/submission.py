@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterable, Iterator
 
-from sqlalchemy import bindparam, exc, select
+from sqlalchemy import bindparam, exc, insert, select
 from sqlalchemy.orm import Session
 
 from pai_formats.jobs import Job, ParsedJob
@@ -19,14 +19,14 @@ from pai_platform.jobs import policy
 from pai_platform.jobs.code import has_code
 from pai_platform.jobs.listing import JobSummary, summarise
 from pai_platform.jobs.ports import MAX_PORTS, fixed_ports, port_count
-from pai_platform.jobs.rows import add_event, wake_controller
+from pai_platform.jobs.rows import NOTIFY, add_event
 from pai_platform.jobs.states import State
 from pai_platform.jobs.variables import is_reserved
 from pai_platform.settings import DEFAULT, Settings
 from pai_platform.store import Database, utc_now
 from pai_platform.store.account_tables import UserRow
 from pai_platform.store.artifacts import ArtifactStore
-from pai_platform.store.job_tables import AttemptRow, JobFileRow, JobRow, NodeRow
+from pai_platform.store.job_tables import AttemptRow, EventRow, JobFileRow, JobRow, NodeRow
 
 LARGEST_COUNT = 2**31 - 1
 SPARE_MACHINES = 8
@@ -39,6 +39,32 @@ _LARGEST_MACHINES = (
     .limit(bindparam("count"))
 )
 _UID = select(UserRow.uid).where(UserRow.name == bindparam("user"))
+
+_JOB, _NOW = bindparam("of_job", type_=JobRow.id.type), bindparam("now", type_=EventRow.at.type)
+# One statement in place of four, since round trips are most of what a submission costs.
+_ADD_THE_REST = NOTIFY.add_cte(
+    insert(JobFileRow)
+    .values(
+        job_id=_JOB,
+        job=bindparam("job_json"),
+        hidden_text=bindparam("text"),
+        secrets=bindparam("secrets_json"),
+    )
+    .cte(),
+    insert(AttemptRow)
+    .values(job_id=_JOB, number=0, created_at=_NOW, not_before=_NOW, message="")
+    .cte(),
+    insert(EventRow)
+    .values(
+        job_id=_JOB,
+        attempt=0,
+        at=_NOW,
+        is_warning=False,
+        reason="Submitted",
+        message=bindparam("said"),
+    )
+    .cte(),
+)
 
 
 def submit_job(
@@ -90,22 +116,21 @@ def add_job(session: Session, row: JobRow, parsed: ParsedJob) -> JobRow:
         raise ConflictJobError(
             f"Job {user}~{job.name} already exists. Choose another name, or delete that job."
         ) from None
-    session.add(
-        JobFileRow(
-            job_id=row.id,
-            job=job.model_dump_json(),
-            hidden_text=parsed.hidden_text,
-            secrets=parsed.secrets.model_dump_json(),
-        )
-    )
-    session.add(AttemptRow(job_id=row.id, number=0, created_at=now, not_before=now))
-    add_event(session, row, "Submitted", f"{user} submitted the job to pool {row.pool}.")
+    rest = {
+        "of_job": row.id,
+        "job_json": job.model_dump_json(),
+        "text": parsed.hidden_text,
+        "secrets_json": parsed.secrets.model_dump_json(),
+        "now": now,
+        "said": f"{user} submitted the job to pool {row.pool}.",
+        "key": row.key,
+    }
+    session.execute(_ADD_THE_REST, rest)
     for warning in parsed.warnings:
         add_event(session, row, "FileWarning", f"{warning} {warning.fix}", warning=True)
     for name in filter(is_reserved, job.environment):
         message = f"`{name}` is ignored: the platform sets such variables. Rename it."
         add_event(session, row, "FileWarning", message, warning=True)
-    wake_controller(session, row)
     return row
 
 

@@ -38,8 +38,10 @@ class Kubernetes(KubernetesApi):
 
     def create(self, manifest: Manifest) -> None:
         """Safe to repeat: names are never reused, so what exists already is this object."""
+        path = f"{self._jobs}/{manifest['kind'].lower()}s"
         try:
-            self.call("POST", f"{self._jobs}/{manifest['kind'].lower()}s", body=manifest)
+            with self.request("POST", path, body=manifest, accept="application/json") as response:
+                response.read()  # Else the connection could not be used again.
         except KubernetesError as error:
             if error.status != 409:
                 raise
