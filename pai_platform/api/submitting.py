@@ -81,7 +81,19 @@ class Submission:
         )
 
 
-SubmissionDep = Annotated[Submission, Depends()]
+async def _submission(
+    request: Request,
+    caller: AnyToken,
+    database: DatabaseDep,
+    artifacts: ArtifactsDep,
+    settings: SettingsDep,
+    limiter: LimiterDep,
+) -> Submission:
+    """FastAPI would take a trip to the thread pool to call the class itself."""
+    return Submission(request, caller, database, artifacts, settings, limiter)
+
+
+SubmissionDep = Annotated[Submission, Depends(_submission)]
 
 
 def _parse(body: bytes, refusal: type[ApiError]) -> ParsedJob:

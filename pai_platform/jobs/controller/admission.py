@@ -47,6 +47,7 @@ class Admission:
     def update(self, job: ActiveJob) -> None:
         """Takes in what the job now holds and needs."""
         before = self._standing(job.key)
+        known = {g.id: g for g in (e.gang if isinstance(e, RunningGang) else e for e in before)}
         for gang_id in self._gangs_of.pop(job.key, ()):
             self._waiting.pop(gang_id, None)
             self._running.pop(gang_id, None)
@@ -59,11 +60,11 @@ class Admission:
 
         preempted = {run.rank for run in job.attempt.runs if run.outcome == Outcome.PREEMPTED}
         for gang_id, ranks in unplaced.items():
-            gang = self._gang(job, min(ranks), preempted)
+            gang = self._gang(job, min(ranks), preempted, known)
             self._waiting[gang_id] = _Waiting(job, gang, tuple(ranks), max(ranks.values()))
         for gang_id, runs in live.items():
             running = RunningGang(
-                self._gang(job, runs[0].rank, preempted),
+                self._gang(job, runs[0].rank, preempted, known),
                 tuple((run.agent, policy.task_size(job.tasks[run.rank].role)) for run in runs),
                 placed_at=runs[0].placed_at.timestamp(),
                 leaving=bool(job.attempt.outcome) or all(run.outcome for run in runs),
@@ -172,7 +173,13 @@ class Admission:
                 ports[run.node].update(*run.ports.values())
         return ports
 
-    def _gang(self, job: ActiveJob, rank: int, preempted_ranks: Set[int]) -> Gang:
+    def _gang(
+        self, job: ActiveJob, rank: int, preempted_ranks: Set[int], known: Mapping[str, Gang]
+    ) -> Gang:
+        # Every sweep asks for every gang, and all else about one is fixed at its submission.
+        was_preempted = bool(job.row.preemptions) or (not job.spec.gang and rank in preempted_ranks)
+        if (gang := known.get(_gang_id(job, rank))) and gang.was_preempted == was_preempted:
+            return gang
         if job.spec.gang:
             roles = [(role, role.tasks) for role in job.spec.roles]
             return policy.gang(job.key, job.row, job.spec, self._settings, roles)

@@ -102,9 +102,9 @@ def lead(
             if changed or keys or sweep:
                 controller.run_pass(utc_now(), changed, read_jobs=CHANNEL in keys, sweep=sweep)
             if sweep:
-                # On a large cluster, sweeps take no more than a fifth of the time.
+                # On a large cluster, sweeps take no more than a tenth of the time.
                 ended = time.monotonic()
-                next_sweep = ended + max(SWEEP_SECONDS, 4 * (ended - began))
+                next_sweep = ended + max(SWEEP_SECONDS, 9 * (ended - began))
             elif rest := pace.rest_after(time.thread_time() - worked_before, time.monotonic()):
                 time.sleep(rest)
 
