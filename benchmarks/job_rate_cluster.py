@@ -202,9 +202,7 @@ def _install(plane: ControlPlane, folder: Path) -> dict[str, Any]:
             bound = {"pv.kubernetes.io/bind-completed": "yes"}
             plane.patch(path, {"metadata": {"annotations": bound}})
             plane.set_status(path, {"phase": "Bound"})
-    settings: dict[str, Any]
-    settings = json.loads(secret_files(manifests, "rest-server-settings")["settings.json"])
-    return settings
+    return dict(json.loads(secret_files(manifests, "rest-server-settings")["settings.json"]))
 
 
 def _new_user(database: Database, settings: Settings, name: str) -> str:
