@@ -3,7 +3,7 @@ import pytest
 from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError
 from pai_management.services import Selection, in_use, load_catalog, select
-from pai_management.services.selection import plan_refresh, plan_start, plan_stop
+from pai_management.services.selection import most_awaited_first, plan_refresh, plan_start, plan_stop
 
 CATALOG = in_use(load_catalog(), None, Selection())
 ALL_ON = dict.fromkeys(CATALOG, Switch.ON)
@@ -110,3 +110,10 @@ def test_a_refresh_starts_nothing():
     switches = after_stopping(named("pylon"))
     assert set(plan_refresh(CATALOG, EVERYTHING, switches).names) == set(CATALOG) - {"pylon"}
     assert "pylon is not running" in plan_refresh(CATALOG, named("pylon"), switches).notes[0]
+
+
+def test_images_go_first_to_the_head_of_the_longest_chain():
+    wanted = in_use(load_catalog(), None, select(load_catalog(), ["hadoop"]))
+    order = [service.name for service in most_awaited_first(list(wanted.values()))]
+    assert order[:3] == ["cluster-configuration", "job-firewall", "hadoop-name-node"]
+    assert order.index("postgresql") < order.index("storage") < order.index("prometheus")
