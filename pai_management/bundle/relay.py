@@ -42,16 +42,17 @@ class Relay:
     ) -> None:
         """`fetch` says whether the piece arrived intact. `upload` sends it from the dev-box."""
         if taker not in self._addresses:
-            return upload()
+            upload()
+            return
         with self._turn(taker, piece) as giver:
             if giver is None:
                 upload()
             elif not ((offer := self._offer_of(giver)) and fetch(offer)):
-                self._note_failure(giver, taker)
+                self._count_failure(giver, taker)
                 upload()
+                self._warn_once(giver, taker)  # Only now: a full disk would have failed both.
             with self._changed:
                 self._holders[piece].append(taker)
-        return None
 
     def close(self) -> None:
         for_each(self._servers, ExitStack.close)
@@ -102,13 +103,16 @@ class Relay:
                     self._offers[giver] = None
             return self._offers[giver]
 
-    def _note_failure(self, giver: Connection, taker: Connection) -> None:
+    def _count_failure(self, giver: Connection, taker: Connection) -> None:
         with self._changed:
             self._failures.update([giver, taker])
             self._changed.notify_all()
+
+    def _warn_once(self, giver: Connection, taker: Connection) -> None:
+        with self._changed:
             is_first, self._has_warned = not self._has_warned, True
         if is_first:
-            cause = f"It could not take a file from {giver.name}, so this computer sends it."
+            cause = f"It could not take a file from {giver.name}, so this computer sent it."
             fix = f"That is only slower. Open TCP port {RELAY_PORT} between the machines."
             self._progress.warn(Problem(cause, fix, taker.name))
 

@@ -3,7 +3,12 @@ import pytest
 from pai_formats.health.services import Switch
 from pai_formats.problems import PaiError
 from pai_management.services import Selection, in_use, load_catalog, select
-from pai_management.services.selection import most_awaited_first, plan_refresh, plan_start, plan_stop
+from pai_management.services.selection import (
+    most_awaited_first,
+    plan_refresh,
+    plan_start,
+    plan_stop,
+)
 
 CATALOG = in_use(load_catalog(), None, Selection())
 ALL_ON = dict.fromkeys(CATALOG, Switch.ON)

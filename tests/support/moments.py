@@ -31,7 +31,7 @@ class Moment:
     after: str = ""
     """The machine has finished this command, and paictl has not yet acted on the answer."""
     sending: str = ""
-    """This command has been sent the first megabytes of its input."""
+    """This command has the first megabytes of its input, or is taking it from another machine."""
     written: str = ""
     """A file that matches this pattern has changed on the machine: for the inside of a command."""
 
@@ -80,6 +80,8 @@ class _Watch:
                 self._stop()
             sent += len(chunk)
             yield chunk
+        if not sent:
+            self._stop()
 
     def _is_written(self):
         return bool(self._files() - self._files_before)

@@ -23,7 +23,6 @@ def main(settings: Settings) -> None:
     database = Database(settings.database_url.get_secret_value())
     artifacts = open_artifacts(settings)
     ready = Path(tempfile.gettempdir(), "ready")  # For the readiness probe.
-    gc.freeze()  # What was imported stays, so no collection need walk it.
     # Reading one pod makes hundreds of objects that die at once, and the default is 700.
     gc.set_threshold(20_000)
     while True:
