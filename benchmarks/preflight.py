@@ -58,7 +58,9 @@ def _pyinfra(hosts: Hosts) -> Usage:
     keys = ("--data", f"ssh_known_hosts_file={hosts.known_hosts}")
     options = ("--yes", "--sudo", "--parallel", "64", *login, *keys)
     deploy = peers.FOLDER / "pyinfra_preflight.py"
-    return hosts.on_dev_box(peers.program("pyinfra"), *options, ",".join(hosts.addresses), deploy)
+    inventory = hosts.folder / "inventory.py"
+    inventory.write_text(f"hosts = {hosts.addresses}")
+    return hosts.on_dev_box(peers.program("pyinfra"), *options, inventory, deploy)
 
 
 def _paramiko_loop(hosts: Hosts) -> Usage:

@@ -42,7 +42,7 @@ timeout {_LONGEST_SECONDS} cat
 _READ_ANSWER = """
 exec 3<>"$0" && cat >&3 || exit
 while read -r header <&3 && [ "${#header}" -gt 1 ]; do :; done
-exec head -c "$1" <&3
+exec dd bs=256K count="$1" iflag=count_bytes,fullblock status=none <&3
 """
 
 

@@ -4,28 +4,32 @@
 set +e
 exec 2>/dev/null
 section() { printf '\n@@ %s\n' "$1"; }
+# Starting a program costs more than reading a small file, and this runs on every machine.
+show() { while IFS= read -r line || [ -n "$line" ]; do printf '%s\n' "$line"; done <"$1"; }
 
 section hostname; uname -n
 section architecture; uname -m
-section os; cat /etc/os-release
-section machine-id; cat /etc/machine-id
-section product-uuid; cat /sys/class/dmi/id/product_uuid
+section os; show /etc/os-release
+section machine-id; show /etc/machine-id
+section product-uuid; show /sys/class/dmi/id/product_uuid
 section container; systemd-detect-virt --container
-section uid-map; cat /proc/self/uid_map
+section uid-map; show /proc/self/uid_map
 section cgroup; stat -f -c %T /sys/fs/cgroup
 section cores; getconf _NPROCESSORS_ONLN
-section memory; grep MemTotal /proc/meminfo
-section disk; df -Pk /var/lib | tail -n 1
-section nvidia; timeout 10 nvidia-smi --query-gpu=name --format=csv,noheader || echo failed
+section memory; read -r total </proc/meminfo && echo "$total"
+section disk; df -Pk /var/lib
+section nvidia
+command -v nvidia-smi >/dev/null &&
+    timeout 10 nvidia-smi --query-gpu=name --format=csv,noheader || echo failed
 section pci; grep -h -e DRIVER -e PCI_CLASS -e PCI_ID /sys/bus/pci/devices/*/uevent
 
 section addresses; ip -o -4 address show
 section links; ip -o link show
 section routes; ip -4 route show
 section listeners; ss -Hlntup
-section resolvers; cat /etc/resolv.conf
-section resolved-resolvers; cat /run/systemd/resolve/resolv.conf
-section ufw; grep '^ENABLED=yes' /etc/ufw/ufw.conf
+section resolvers; show /etc/resolv.conf
+section resolved-resolvers; show /run/systemd/resolve/resolv.conf
+section ufw; [ -e /etc/ufw/ufw.conf ] && grep '^ENABLED=yes' /etc/ufw/ufw.conf
 section sysctls
 grep -H . /proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv4/tcp_retries2 \
     /proc/sys/net/bridge/bridge-nf-call-iptables
@@ -52,11 +56,14 @@ done
 {
     section files; sha256sum $watched_files
     section units; systemctl show --property=Id,ActiveState $watched_units
-    # From the disk: what `systemctl show` says of this is as old as the last daemon-reload.
-    section enabled; systemctl list-unit-files --no-legend --state=enabled $watched_units
 }
+# From the disk: what `systemctl show` says of this is as old as the last daemon-reload.
+section enabled
+for unit in $watched_units; do
+    for link in /etc/systemd/system/*.wants/"$unit"; do [ -e "$link" ] && echo "$unit"; done
+done
 section applied; cd "$state/applied" && grep -H . -- *
-section membership; cat "$settings/membership.json"
+section membership; show "$settings/membership.json"
 
 if [ -n "$list_nodes" ]; then
     section nodes
