@@ -85,12 +85,12 @@ def measure(runs: int) -> Iterator[Figure]:
         turns = [(run_bare_pods(cluster, JOBS), *run_jobs(cluster, JOBS)) for _ in range(runs)]
     bare, ours, tenfold = sorted(turns, key=lambda turn: turn[1].seconds)[runs // 2]
     work = f"{JOBS:,} jobs on {NODES} simulated nodes"
+    all_bare, all_ours, _ = zip(*turns, strict=True)
+    bound = [[turn.seconds for turn in side] for side in (all_ours, all_bare)]
+    yield Comparison(f"{work}, until all are bound", bound[0], "Bare pods", bound[1], TARGET)
+    accepted = [[turn.seconds_to_accept for turn in side] for side in (all_ours, all_bare)]
     yield Comparison(
-        work,
-        [turn[1].seconds for turn in turns],
-        "Bare pods",
-        [turn[0].seconds for turn in turns],
-        TARGET,
+        "The same, until all are accepted", accepted[0], "Bare pods", accepted[1], TARGET
     )
     yield Growth("Jobs until their pods are bound (the job controller's memory)", usual, tenfold)
     yield ours.profile(work)

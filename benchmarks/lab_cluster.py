@@ -1,5 +1,6 @@
 """A lab of three machines, and its configuration folder, for the length of a benchmark."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from pai_management.progress import Progress
 @contextmanager
 def lab_folder() -> Iterator[Path]:
     """The machines are bare, but for the Python that Ansible needs. The bundle is in the cache."""
+    if lab.current_lab():
+        sys.exit("A lab is up. Run `paictl lab down` first.")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "configuration")
         try:

@@ -40,7 +40,11 @@ def _start_services(folder: Path, runs: int) -> Iterator[Figure]:
     for _ in range(runs):
         paictl("service", "stop", "-p", folder)
         alone = {name: paictl("service", "start", "-p", folder, "-n", name) for name in catalog}
-        chains.append(_longest_chain(catalog, alone))
+        chain = _longest_chain(catalog, alone)
+        # Together, the services pay for paictl's own start only once.
+        for name in list(chain)[1:]:
+            chain[name] -= paictl("service", "start", "-p", folder, "-n", name).seconds
+        chains.append(chain)
         paictl("service", "stop", "-p", folder)
         together.append(paictl("service", "start", "-p", folder, "-n", *catalog))
     lengths = [sum(chain.values()) for chain in chains]

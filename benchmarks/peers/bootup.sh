@@ -20,10 +20,16 @@ copy() {
     on "$1" "ctr --address $socket --namespace k8s.io images import --local -" <"$kit/$1/images.tar"
 }
 
-for worker; do copy "$worker" & done
+await_all() { for job in "${started[@]}"; do wait "$job"; done; started=(); }
+
+started=()
+for worker; do
+    copy "$worker" &
+    started+=($!)
+done
 copy "$master"
 [ "$work" = copy ] || on "$master" 'kubeadm init --config /etc/paictl/kubeadm.yaml >/dev/null'
-wait
+await_all
 [ "$work" != copy ] || exit 0
 echo "✓ until kubeadm init is done ($SECONDS s)"
 
@@ -32,7 +38,8 @@ credentials=$(on "$master" 'cat /etc/kubernetes/admin.conf')
 for worker; do
     on "$worker" "umask 077; cat >/etc/paictl/discovery; umask 022; kubeadm join --cri-socket unix://$socket \
         --discovery-file /etc/paictl/discovery --ignore-preflight-errors all" <<<"$credentials" &
+    started+=($!)
 done
-wait
+await_all
 echo "✓ until all have joined ($SECONDS s)"
 on "$master" 'timeout 300 sh /etc/paictl/finish.sh'

@@ -1,6 +1,7 @@
 """Who gets each piece of the bundle from whom, so that the dev-box sends it about once."""
 
 import threading
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,8 @@ from pai_management.progress import Progress
 from pai_management.remote import Connection, Fleet, for_each
 
 _TAKERS_AT_ONCE = 2
+# The machine that gets a piece first may be stuck, so after this long a second one gets it too.
+PATIENCE_SECONDS = 60.0
 # Nobody can tell which end is at fault, so a failure counts against both.
 _FAILURES_UNTIL_LEFT_OUT = 2
 
@@ -71,15 +74,17 @@ class Relay:
                 self._changed.notify_all()
 
     def _await_giver(self, taker: Connection, piece: Hashable) -> Connection | None:
+        patient_until = time.monotonic() + PATIENCE_SECONDS
         while self._takes_part(taker):
-            is_coming = self._uploads[piece] > 0
+            patience = patient_until - time.monotonic()
+            is_coming = self._uploads[piece] >= (1 if patience > 0 else 2)
             for holder in filter(self._takes_part, self._holders[piece]):
                 if self._takers[holder] < _TAKERS_AT_ONCE:
                     return holder
                 is_coming = True
             if not is_coming:
                 break
-            self._changed.wait()
+            self._changed.wait(patience if patience > 0 else None)
         return None
 
     def _count(self, giver: Connection | None, piece: Hashable, change: int) -> None:

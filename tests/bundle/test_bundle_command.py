@@ -13,8 +13,14 @@ from tests.support.config_files import generate
 QUICK_START = "machines: [192.0.2.1, 192.0.2.2]\nssh-username: admin\nssh-password: unused"
 
 
+@pytest.fixture(scope="module")
+def cached_hadoop():
+    """These machines have the memory for it, so their configuration turns it on."""
+    assert build("--with", "hadoop").exit_code == 0
+
+
 @pytest.fixture(autouse=True)
-def offline(use_new_cache, no_registries):
+def offline(cached_hadoop, use_new_cache, no_registries):
     use_new_cache(warm=True)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import random
 import socket
+import threading
 from contextlib import ExitStack, closing
 
 import httpx
@@ -136,6 +137,13 @@ def test_a_failed_first_upload_does_not_keep_the_others_waiting(machines, relay)
     with pytest.raises(OSError):
         for_each(machines, lambda machine: relay.deliver(machine, "piece", None, upload))
     assert len(tries) == len(machines)
+
+
+def test_a_stuck_first_upload_is_not_waited_for_to_its_end(machines, relay, monkeypatch):
+    monkeypatch.setattr("pai_management.bundle.relay.PATIENCE_SECONDS", 0.1)
+    both_upload = threading.Barrier(2, timeout=60)
+    for_each(machines[:2], lambda machine: relay.deliver(machine, "piece", None, both_upload.wait))
+    assert not both_upload.broken
 
 
 def test_only_members_with_the_password_are_served_and_only_the_bundle(machines, servers, files):

@@ -78,8 +78,9 @@ def connect_pods(host: Host) -> Iterator[Change]:
         facts,
         managed.NETWORK_UNIT,
         _UNIT,
-        WriteFile(managed.NETWORK_SCRIPT, script_text("network.sh")),
+        # The settings first, as a newer script may need more of them, and runs at any moment.
         WriteFile(managed.NETWORK_SETTINGS, settings),
+        WriteFile(managed.NETWORK_SCRIPT, script_text("network.sh")),
         WriteFile(managed.PEERS, cluster.peers),
     )
 
