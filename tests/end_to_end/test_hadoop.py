@@ -7,6 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support.admin import eventually
 from tests.support.hadoop import HadoopClient
 from tests.support.lab import run_on
 from tests.support.services import states
@@ -61,8 +62,11 @@ def test_a_word_count_runs_on_yarn_and_leaves_its_logs(hadoop, tmp_path):
 
     application = re.search(r"Submitted application (application_\w+)", done.stderr)[1]
     assert "Final-State : SUCCEEDED" in hadoop.run("yarn", "app", "-status", application).stdout
-    logs = hadoop.run("yarn", "logs", "-applicationId", application, user="ada").stdout
-    assert "Starting flush of map output" in logs
+    # The node managers hand the logs in some seconds after the application has ended.
+    logs = ("yarn", "logs", "-applicationId", application)
+    eventually(
+        lambda: "Starting flush of map output" in hadoop.run(*logs, user="ada", check=False).stdout
+    )
 
 
 @pytest.mark.long
