@@ -5,17 +5,20 @@ The first instruction prints the time. The lab's machines share this host's cloc
 
 import json
 import secrets
+import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kubernetes
 
-from benchmarks.figures import Comparison, Target
+from benchmarks.figures import Comparison, Figure, Profile, Target
 from pai_client import Client
 from pai_management.config import load_configuration, resolve_secrets
 from pai_management.progress import Progress
+from pai_management.services.manifests import JOBS_NAMESPACE
 
 IMAGE = "paictl/python:bundled"
 COMMAND = "date +%s.%N"
@@ -23,7 +26,7 @@ COMMAND = "date +%s.%N"
 HEAD_START_SECONDS = 3
 
 
-def compare_starts(folder: Path, runs: int) -> Comparison:
+def compare_starts(folder: Path, runs: int) -> Iterator[Figure]:
     config = load_configuration(folder)
     kubernetes.config.load_kube_config(str(folder / "kubeconfig"))
     pods = kubernetes.client.CoreV1Api()
@@ -31,8 +34,39 @@ def compare_starts(folder: Path, runs: int) -> Comparison:
         client.login("admin", resolve_secrets(config, None, Progress()).admin_password)
         # In turns, so that both meet the same noise. The first turn only warms the caches.
         turns = [(bare_pods(pods, 1), job(client, 1)) for _ in range(2 * runs + 2)]
+        parts = {
+            "A job's start": _parts(pods, JOBS_NAMESPACE, lambda: job(client, 1), 2 * runs + 1),
+            "A bare pod's start": _parts(pods, "default", lambda: bare_pods(pods, 1), 2 * runs + 1),
+        }
     bare, ours = zip(*turns[1:], strict=True)
-    return Comparison("Submit to first instruction", ours, "A bare pod", bare, Target.at_most(1.2))
+    yield Comparison("Submit to first instruction", ours, "A bare pod", bare, Target.at_most(1.2))
+    yield from (Profile(work, seconds) for work, seconds in parts.items())
+
+
+def _parts(
+    api: kubernetes.client.CoreV1Api, namespace: str, start: Callable[[], float], count: int
+) -> list[tuple[str, float]]:
+    """In starts of their own, since watching takes time from the machines."""
+
+    def await_binding(version: str) -> float:
+        bound = {"field_selector": "spec.nodeName!=", "resource_version": version}
+        events = kubernetes.watch.Watch().stream(
+            api.list_namespaced_pod, namespace, timeout_seconds=60, **bound
+        )
+        return next(time.time() for event in events if event["type"] == "ADDED")
+
+    to_bind, to_run = [], []
+    with ThreadPoolExecutor(1) as watcher:
+        for _ in range(count):
+            version = api.list_namespaced_pod(namespace).metadata.resource_version
+            binding, submitted = watcher.submit(await_binding, version), time.time()
+            seconds = start()
+            to_bind.append(binding.result() - submitted)
+            to_run.append(seconds - to_bind[-1])
+    return [
+        ("until its pod has a machine", statistics.median(to_bind)),
+        ("on the machine", statistics.median(to_run)),
+    ]
 
 
 def job(client: Client, tasks: int) -> float:

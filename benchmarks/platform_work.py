@@ -1,5 +1,6 @@
 """On a running three-machine lab: starting the services, a change of code, and a job's start."""
 
+import os
 import shutil
 import sys
 import time
@@ -11,7 +12,7 @@ import httpx
 from benchmarks.figures import Comparison, Figure, Profile, Target
 from benchmarks.job_start import compare_starts
 from benchmarks.lab_cluster import lab_folder
-from benchmarks.timing import PROJECT, Usage, middle, paictl, seconds_of, timed
+from benchmarks.timing import PROJECT, Usage, busy_seconds, middle, paictl, seconds_of, timed
 from pai_management.config import load_configuration
 from pai_management.services import Selection, load_catalog
 from pai_management.services.catalog import Catalog
@@ -27,7 +28,7 @@ def measure(runs: int) -> Iterator[Figure]:
         first = paictl("service", "start", "-p", folder)
         yield _profile("The first `service start`", first)
         yield from _start_services(folder, runs)
-        yield compare_starts(folder, runs)
+        yield from compare_starts(folder, runs)
         yield from _change_a_line(folder, runs)
 
 
@@ -46,11 +47,15 @@ def _start_services(folder: Path, runs: int) -> Iterator[Figure]:
             chain[name] -= paictl("service", "start", "-p", folder, "-n", name).seconds
         chains.append(chain)
         paictl("service", "stop", "-p", folder)
+        before = busy_seconds()
         together.append(paictl("service", "start", "-p", folder, "-n", *catalog))
+        busy = busy_seconds() - before
     lengths = [sum(chain.values()) for chain in chains]
     work = f"`service start` of {len(catalog)} services"
     yield Comparison(work, seconds_of(together), "The longest chain", lengths, Target.at_most(1.2))
     yield _profile(work, middle(together))
+    available = together[-1].seconds * (os.cpu_count() or 1)
+    yield Profile(f"Processor time of {work}", [("used", busy), ("available", available)])
     yield Profile("The longest chain", list(chains[-1].items()))
 
 

@@ -4,7 +4,6 @@ paictl, Ansible and pyinfra work through sudo. The hosts run no systemd, so what
 about units fails at once.
 """
 
-import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 from benchmarks import peers
 from benchmarks.figures import Comparison, Figure, Growth, Profile, Target
 from benchmarks.hosts import USER, Hosts, running_hosts
-from benchmarks.timing import Usage, middle, seconds_of
+from benchmarks.timing import Usage, busy_seconds, middle, seconds_of
 
 _HOSTS = 200
 
@@ -69,12 +68,7 @@ def _paramiko_loop(hosts: Hosts) -> Usage:
 
 
 def _processor_time(side: str, run: Callable[[], Usage]) -> Profile:
-    before = _busy_seconds()
+    before = busy_seconds()
     own = run().cpu_seconds
-    parts = [("on the dev-box", own), ("on the hosts", _busy_seconds() - before - own)]
+    parts = [("on the dev-box", own), ("on the hosts", busy_seconds() - before - own)]
     return Profile(f"Processor time of {side}, {_HOSTS} hosts", parts)
-
-
-def _busy_seconds() -> float:
-    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
-    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")

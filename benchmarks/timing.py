@@ -68,6 +68,12 @@ def middle(usages: Iterable[Usage]) -> Usage:
     return ordered[len(ordered) // 2]
 
 
+def busy_seconds() -> float:
+    """Of all this machine's cores together, since it started."""
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
 def _watch_memory(child: subprocess.Popen[bytes], peaks: list[float]) -> None:
     """The peak that `wait4` gives is never below that of the parent."""
     with suppress(OSError):
