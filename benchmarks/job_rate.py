@@ -38,9 +38,9 @@ from benchmarks.job_rate_cluster import (
     Cluster,
     Platform,
     cpu_seconds,
-    peak_megabytes,
     simulated_cluster,
 )
+from benchmarks.timing import peak_megabytes
 from tests.support.job_texts import PYTHON, job_text, role
 from tests.support.kubernetes import ADMIN_TOKEN
 

@@ -74,11 +74,14 @@ def busy_seconds() -> float:
     return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
 
 
+def peak_megabytes(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
 def _watch_memory(child: subprocess.Popen[bytes], peaks: list[float]) -> None:
     """The peak that `wait4` gives is never below that of the parent."""
-    with suppress(OSError):
+    with suppress(OSError, IndexError):  # It is gone, or has ended and shows no memory.
         while child.returncode is None:
-            status = Path(f"/proc/{child.pid}/status").read_text()
-            if found := re.search(r"VmHWM:\s*(\d+)", status):
-                peaks.append(int(found[1]) * 1024 / 1e6)
+            peaks.append(peak_megabytes(child.pid))
             time.sleep(0.05)
