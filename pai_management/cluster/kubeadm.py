@@ -37,12 +37,12 @@ def init_configuration(cluster: Target) -> list[Document]:
 
 def join_script(host: Host, discovery: str) -> str:
     """`discovery` is a kubeconfig with the cluster's certificate authority and a join token."""
-    return _script("join", host, [join_configuration(host)], discovery)
+    return _script("join", host, [_join_configuration(host)], discovery)
 
 
 def promotion_script(host: Host, discovery: str) -> str:
     """The control plane's half of a join, for a machine that is a node already."""
-    promotion = join_configuration(host) | {
+    promotion = _join_configuration(host) | {
         "controlPlane": {"localAPIEndpoint": _api_endpoint(host)},
         "skipPhases": ["preflight", "kubelet-start", "kubelet-wait-bootstrap"],
     }
@@ -98,7 +98,7 @@ def ignored_checks(host: Host) -> list[str]:
     return ignored
 
 
-def join_configuration(host: Host) -> Document:
+def _join_configuration(host: Host) -> Document:
     return {
         "apiVersion": API_VERSION,
         "kind": "JoinConfiguration",
